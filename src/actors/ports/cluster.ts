@@ -1,0 +1,78 @@
+import type { Resource, ResourceKind } from "../../spec/kubernetes.js";
+
+export interface ResourceRef extends ResourceKind {
+  namespace: string;
+  name: string;
+}
+
+/** Names one incarnation, so that a write never reaches a later resource of the same name. */
+export interface ExactRef extends ResourceRef {
+  uid: string;
+}
+
+export interface Selection extends ResourceKind {
+  /** Absent for every namespace. */
+  namespace?: string;
+  labels: Record<string, string>;
+}
+
+export interface Page {
+  items: Resource[];
+  /** Where a watch continues from. */
+  version: string;
+  next?: string;
+}
+
+export type Change = { type: "changed" | "deleted"; resource: Resource } | { type: "bookmark"; version: string };
+
+export interface LogOptions {
+  container: string;
+  follow?: boolean;
+  tailLines?: number;
+  signal?: AbortSignal;
+}
+
+/** The server's refusal, in its own words. Status 0 means no answer, so a write may or may not have happened. */
+export class ClusterError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+    readonly retryAfterMs?: number,
+  ) {
+    super(message);
+    this.name = "ClusterError";
+  }
+}
+
+/**
+ * Where resources run: Kubernetes, or processes that look like its pods. Every call ends in bounded time unless it
+ * streams, fails with a `ClusterError`, and is not retried. Resources carry `apiVersion` and `kind`, and keep fields
+ * that we do not know.
+ */
+export interface Cluster {
+  /** 409 where the name is taken; 404 for a kind that is not served; 422 for what can never run here. */
+  create(resource: Resource): Promise<Resource>;
+
+  /** A live read. */
+  read(ref: ResourceRef): Promise<Resource | undefined>;
+
+  /** Asks it, and what it owns, to stop and go. Gives it as it now is, or nothing where that uid is gone. */
+  delete(ref: ExactRef): Promise<Resource | undefined>;
+
+  /** Removes our finalizer, and nobody else's. Succeeds where the finalizer or that uid is already gone. */
+  release(ref: ExactRef): Promise<void>;
+
+  /** 410 where `next` has expired. */
+  list(selection: Selection, next?: string): Promise<Page>;
+
+  /** Batches of changes, in order. It may end at any time; it fails with 410 where `version` has expired. */
+  watch(selection: Selection, version: string, signal: AbortSignal): AsyncIterable<Change[]>;
+
+  /** Resolves once the stream is open, or with nothing where the container has no logs: not started, or gone. */
+  logs(pod: ResourceRef, options: LogOptions): Promise<AsyncIterable<Uint8Array> | undefined>;
+
+  /** Its warning events, oldest first, as `Reason: message`. */
+  warnings(ref: ExactRef): Promise<string[]>;
+
+  close(): Promise<void>;
+}

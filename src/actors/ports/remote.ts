@@ -1,0 +1,34 @@
+import type { Command } from "../../spec/command.js";
+import type { Document } from "../../spec/document.js";
+import type { PublicEvent } from "../../spec/events.js";
+import type { Downloads, Queries } from "../../spec/queries.js";
+
+/** The inbox holds the message durably. Its answer is the event with this `sequence`. */
+export interface Receipt {
+  sequence: number;
+}
+
+export interface EventSelection {
+  namespace: string;
+  /** Absent for every run of the namespace. */
+  name?: string;
+  /** `start` replays what the stream holds. */
+  from: "start" | "now";
+}
+
+/** The engine as a client reaches it. A call fails with the `QueryError` code `Unavailable` where nothing answers. */
+export interface Remote {
+  readonly queries: Queries;
+  readonly downloads: Downloads;
+
+  submit(namespace: string, document: Document): Promise<Receipt>;
+  control(namespace: string, name: string, command: Command): Promise<Receipt>;
+
+  /** Resolves once no later event can be missed. They come in order, across reconnects, until the signal is aborted. */
+  events(selection: EventSelection, signal: AbortSignal): Promise<AsyncIterable<PublicEvent>>;
+
+  /** Whether an engine is leading now. */
+  ping(): Promise<boolean>;
+
+  close(): Promise<void>;
+}

@@ -1,0 +1,75 @@
+import type { Command } from "./command.js";
+import type { Counts, LocatedFailure, Summary } from "./summary.js";
+
+/** Ties an answer to the inbox message that it answers. */
+export interface Answer {
+  namespace: string;
+  /** `_` where a rejected message named no run. */
+  name: string;
+  uid?: string;
+  /** The message's sequence in the inbox stream, as JetStream's acknowledgement gives it. */
+  sequence: number;
+  /** The message's `Nats-Msg-Id`. */
+  messageId?: string;
+}
+
+export interface Rejection {
+  code: "InvalidDocument" | "InvalidCommand" | "NameTaken" | "Forbidden" | "NotFound" | "NotApplicable" | "Parked";
+  message: string;
+}
+
+interface Subject {
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+export interface EventData {
+  "dev.sortie.run.accepted": Answer & { uid: string; duplicate: boolean };
+  "dev.sortie.run.rejected": Answer & { error: Rejection };
+  "dev.sortie.command.applied": Answer & { uid: string; command: Command };
+  "dev.sortie.command.rejected": Answer & { error: Rejection };
+  "dev.sortie.run.started": Subject & { phase: "Running" };
+  "dev.sortie.run.parked": Subject & { message: string };
+  "dev.sortie.run.finished": Summary;
+  /** An attempt of a lone task failed, and another follows. */
+  "dev.sortie.attempt.failed": Subject & { failure: LocatedFailure };
+  /** At most one for each twentieth of an array. */
+  "dev.sortie.array.progress": Subject & { counts: Counts };
+  /** The first twenty of an array. */
+  "dev.sortie.shard.failed": Subject & { failure: LocatedFailure };
+}
+
+export type EventType = keyof EventData;
+
+/** A CloudEvent in structured JSON. */
+export type PublicEvent<Type extends EventType = EventType> = {
+  [Each in Type]: {
+    specversion: "1.0";
+    id: string;
+    source: string;
+    type: Each;
+    subject: string;
+    time: string;
+    datacontenttype: "application/json";
+    data: EventData[Each];
+  };
+}[Type];
+
+export function publicEvent<Type extends EventType>(
+  type: Type,
+  id: string,
+  at: number,
+  data: EventData[Type],
+): PublicEvent {
+  return {
+    specversion: "1.0",
+    id,
+    source: `/sortie/${data.namespace}`,
+    type,
+    subject: data.name,
+    time: new Date(at).toISOString(),
+    datacontenttype: "application/json",
+    data,
+  } as PublicEvent;
+}

@@ -1,0 +1,21 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+export const LIMITS = {
+  /** As written, and again as JSON once aliases are expanded. */
+  documentBytes: 512 * KIB,
+  documentDepth: 64,
+  /** Of one task, and of an array's gathered lists. */
+  outputBytes: 64 * MIB,
+  /** Larger outputs are stored, and the log refers to them. */
+  inlineOutputBytes: 32 * KIB,
+  pluginStateBytes: 16 * KIB,
+  /** One uploaded part of an array's items. */
+  itemPartBytes: 512 * KIB,
+  shards: 1_000_000,
+  /** For each of the two budgets. It keeps a summary within one NATS message. */
+  retries: 100,
+  /** What is kept of a failed attempt's logs where there is no data store. */
+  logTailBytes: 64 * KIB,
+  messageCharacters: 2000,
+} as const;

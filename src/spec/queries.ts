@@ -1,0 +1,75 @@
+import type { Document } from "./document.js";
+import type { Json } from "./json.js";
+import type { BriefSummary, ExecutionSummary, Phase, PoolSummary, Summary } from "./summary.js";
+
+export interface RunQuery {
+  namespace: string;
+  name: string;
+}
+
+export interface ExecutionQuery extends RunQuery {
+  /** A shard of an array. Without it, the run's own execution. */
+  index?: number;
+}
+
+export interface LogsQuery extends ExecutionQuery {
+  /** Default: the latest that has a pod. */
+  attempt?: number;
+  /** Default: the primary. */
+  container?: string;
+  /** Waits for the container to start, and goes on until it ends. */
+  follow?: boolean;
+}
+
+export interface ListQuery {
+  /** `_` for every namespace. */
+  namespace: string;
+  phases?: Phase[];
+  labels?: Record<string, string>;
+  /** Bounds on `createdAt`, as ISO times. */
+  since?: string;
+  until?: string;
+  /** Default 50, at most 500. A page may be shorter and still have a `next`. */
+  limit?: number;
+  cursor?: string;
+}
+
+/** What a client can ask of the leading engine. Each fails with a `QueryError`. */
+export interface Queries {
+  get(query: RunQuery): Promise<Summary>;
+  /** Live runs, newest first, and then settled ones, the last to settle first. */
+  list(query: ListQuery): Promise<{ runs: BriefSummary[]; next?: string }>;
+  /** Reads the cluster's warnings too, for an attempt that is still open. */
+  execution(query: ExecutionQuery): Promise<ExecutionSummary>;
+  document(query: RunQuery): Promise<Document>;
+  /** How many tasks a recovery of this finished run by `document` would keep and run. */
+  previewRecovery(
+    query: RunQuery & { document: Document },
+  ): Promise<{ keep: number; run: number; indexes: [number, number][] }>;
+  /** Stores a part of an array's items, and gives its entry for `array.storedItems`. */
+  storeItems(query: { namespace: string; items: Json[] }): Promise<{ part: string }>;
+  pools(query: { namespace: "_" }): Promise<PoolSummary[]>;
+  /** The size holds until the configured size changes. */
+  resizePool(query: { namespace: "_"; name: string; size: number }): Promise<PoolSummary>;
+}
+
+/** Answers of any length. */
+export interface Downloads {
+  logs(query: LogsQuery, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** The JSON text of the outputs, for a summary with `storedOutputs`. */
+  outputs(query: ExecutionQuery, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** A file, not a directory, by its reference. */
+  file(query: { namespace: string; reference: string }, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** The run's log as JSON Lines. */
+  export(query: RunQuery, signal: AbortSignal): AsyncIterable<Uint8Array>;
+}
+
+export class QueryError extends Error {
+  constructor(
+    readonly code: "NotFound" | "Invalid" | "Unavailable" | "Internal",
+    message: string,
+  ) {
+    super(message);
+    this.name = "QueryError";
+  }
+}

@@ -1,0 +1,129 @@
+import type { Failure } from "./failure.js";
+import type { JsonObject } from "./json.js";
+
+export const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Aborted"] as const;
+export type Phase = (typeof PHASES)[number];
+
+export function isFinished(phase: Phase): boolean {
+  return phase !== "Pending" && phase !== "Running";
+}
+
+export interface RunId {
+  namespace: string;
+  name: string;
+  uid: string;
+}
+
+/** Something that the engine keeps outside the log: in the data store, or in NATS where there is none. */
+export interface StoredValue {
+  store: "data" | "nats";
+  key: string;
+  bytes: number;
+}
+
+export interface LocatedFailure extends Failure {
+  node?: string;
+  index?: number;
+  attempt?: number;
+  pod?: string;
+}
+
+export interface Waiting {
+  /** `Token`, `Backoff`, `Quota`, `CreateRefused`, `ApiUnavailable`, `Paused`, `Parked`, or Kubernetes' own reason. */
+  reason: string;
+  message: string;
+  /** When the wait ends or is given up, where that is known. */
+  until?: string;
+  /** For `Token`. Position 1 is the next to be served. */
+  pool?: { name: string; size: number; position: number; holders: TokenShare[] };
+}
+
+/** The tokens that one run holds or asks for. */
+export interface TokenShare {
+  namespace: string;
+  run: string;
+  tasks: number;
+  tokens: number;
+}
+
+export interface PoolSummary {
+  name: string;
+  size: number;
+  used: number;
+  holders: TokenShare[];
+  /** In the order of their next turns. */
+  queue: TokenShare[];
+}
+
+export interface AttemptSummary {
+  attempt: number;
+  /** The name of its pod, or of the other resource that its plugin made. */
+  pod?: string;
+  node?: string;
+  exitCode?: number;
+  imageDigest?: string;
+  memory?: string;
+  createdAt?: string;
+  startedAt?: string;
+  finishedAt?: string;
+  failure?: Failure;
+  /** Kubernetes' warning events, as `Reason: message`. */
+  warnings?: string[];
+  logLinks?: { name: string; url: string }[];
+}
+
+/** Shards that failed in the same way. */
+export interface Cause extends Failure {
+  count: number;
+  exitCode?: number;
+  memory?: string;
+  /** The first of them, as inclusive ranges. `message` is that of the very first. */
+  indexes: [number, number][];
+}
+
+/** Of tasks: one for a lone task, and one for each shard of an array. */
+export interface Counts {
+  total: number;
+  pending: number;
+  running: number;
+  succeeded: number;
+  failed: number;
+  aborted: number;
+}
+
+export interface ExecutionSummary {
+  phase: Phase;
+  /** The machine's, such as `Started.Queued`. */
+  state: string;
+  /** Empty until it succeeds, and where `storedOutputs` has them instead. */
+  outputs: JsonObject;
+  storedOutputs?: StoredValue;
+  createdAt: string;
+  startedAt?: string;
+  finishedAt?: string;
+  counts: Counts;
+  waiting?: Waiting;
+  failure?: LocatedFailure;
+  paused?: boolean;
+  /** Of a task. */
+  attempts?: AttemptSummary[];
+  /** Of an array. */
+  parallelism?: number;
+  /** Of an array: how many successes it took over from the run that it recovers. */
+  kept?: number;
+  /** Of an array: the commonest causes first. */
+  causes?: Cause[];
+  /** Of an array: the first 10,000. `counts.failed` has the number. */
+  failedIndexes?: number[];
+}
+
+export interface Summary extends RunId, ExecutionSummary {
+  kind: "Task";
+  labels: Record<string, string>;
+  recovers?: { name: string; uid: string };
+  /** Its pods and tokens are released, and its events published. */
+  settled: boolean;
+}
+
+/** What `list` gives: a summary without the parts that can be large. */
+export type BriefSummary = Omit<Summary, "outputs" | "storedOutputs" | "attempts" | "causes" | "failedIndexes">;
