@@ -1,5 +1,25 @@
-import { defineConfig } from "vitest/config";
+import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
+import { whyNoCluster } from "./test/support/cluster.js";
+
+const timeouts = { testTimeout: 60_000, hookTimeout: 120_000 };
+
+/** In CI the suite stays in, so that its set-up fails with the reason. */
+function clusterSuite(name: "apiserver" | "kubelet"): TestProjectInlineConfiguration[] {
+  const reason = process.env.CI === "true" ? undefined : whyNoCluster({ node: name === "kubelet" });
+  if (reason !== undefined) {
+    console.warn(`Leaving out the ${name} suite (test/${name}): ${reason}.`);
+    return [];
+  }
+  const include = [`test/${name}/**/*.test.ts`];
+  return [{ test: { name, include, globalSetup: "test/support/global-setup.ts", ...timeouts } }];
+}
 
 export default defineConfig({
-  test: { include: ["test/**/*.test.ts"], testTimeout: 60_000, hookTimeout: 120_000 },
+  test: {
+    projects: [
+      { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{apiserver,kubelet}/**"], ...timeouts } },
+      ...clusterSuite("apiserver"),
+      ...clusterSuite("kubelet"),
+    ],
+  },
 });

@@ -1,0 +1,58 @@
+import { expect, onTestFinished, test } from "vitest";
+import { BUSYBOX, sharedCluster } from "../support/cluster.js";
+import type { Fate } from "../support/fates.js";
+import { startKubelet } from "../support/kubelet.js";
+
+const cluster = sharedCluster();
+const patiently = { timeout: 30_000 };
+
+async function given(fate: Fate) {
+  const namespace = await cluster.namespace();
+  const kubelet = await startKubelet(cluster, { namespace, decide: () => fate });
+  onTestFinished(() => kubelet.stop());
+  const pods = `/api/v1/namespaces/${namespace}/pods`;
+  const create = () =>
+    cluster.api.post(pods, {
+      metadata: { name: "p", finalizers: ["example.com/hold"] },
+      spec: { restartPolicy: "Never", containers: [{ name: "main", image: BUSYBOX }] },
+    });
+  const pod = await create();
+  const becomes = (expected: object) =>
+    expect.poll(() => cluster.api.get(`${pods}/p`), patiently).toMatchObject(expected);
+  return { kubelet, namespace, pod, path: `${pods}/p`, create, becomes };
+}
+
+const ended = (phase: string, terminated: object) => ({ phase, containerStatuses: [{ state: { terminated } }] });
+
+test.each<[Fate, object]>([
+  [{ type: "succeed", message: "{}" }, ended("Succeeded", { exitCode: 0, message: "{}" })],
+  [{ type: "fail", exitCode: 3 }, ended("Failed", { exitCode: 3, reason: "Error" })],
+  [{ type: "oom" }, ended("Failed", { exitCode: 137, reason: "OOMKilled" })],
+  [{ type: "preempt" }, ended("Failed", { exitCode: 143 })],
+  [{ type: "reject" }, { phase: "Failed", reason: "Evicted" }],
+  [
+    { type: "wait", reason: "ErrImagePull" },
+    { containerStatuses: [{ state: { waiting: { reason: "ErrImagePull" } } }] },
+  ],
+  [{ type: "unschedulable" }, { conditions: [{ reason: "Unschedulable" }] }],
+  [{ type: "run", next: Promise.resolve({ type: "succeed" }) }, { phase: "Succeeded" }],
+])("the API server takes the status for %j", async (fate, status) => {
+  await (await given(fate)).becomes({ status });
+});
+
+test("a pod runs until it is told otherwise", async () => {
+  const { kubelet, pod, becomes } = await given({ type: "run" });
+  await becomes({ status: { phase: "Running" } });
+  await kubelet.tell(pod, { type: "fail" });
+  await becomes({ status: { phase: "Failed" } });
+});
+
+test("a deleted pod's containers end, and a second pod of its name is counted", async () => {
+  const { kubelet, namespace, path, create, becomes } = await given({ type: "run" });
+  await becomes({ status: { phase: "Running" } });
+  await cluster.api.delete(path);
+  await becomes({ metadata: { deletionGracePeriodSeconds: 0 }, status: ended("Failed", { exitCode: 143 }) });
+  await cluster.api.patch(path, { metadata: { finalizers: null } });
+  await create();
+  await expect.poll(() => kubelet.seen.repeated(), patiently).toEqual([`${namespace}/p`]);
+});
