@@ -25,6 +25,9 @@ export interface Page {
 
 export type Change = { type: "changed" | "deleted"; resource: Resource } | { type: "bookmark"; version: string };
 
+/** A healthy watch ends, or gives a bookmark, at least this often. One that does neither is taken for dead. */
+export const WATCH_QUIET_MS = 30_000;
+
 export interface LogOptions {
   container: string;
   follow?: boolean;

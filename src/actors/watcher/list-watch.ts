@@ -1,0 +1,190 @@
+import { sleep, type Clock } from "../ports/clock.js";
+import { ClusterError, WATCH_QUIET_MS, type Cluster, type Selection } from "../ports/cluster.js";
+import type { Listing } from "../ports/hints.js";
+import type { Logger } from "../ports/logger.js";
+import type { HintPublisher } from "./publisher.js";
+
+export const IDLE_DEADLINE_MS = WATCH_QUIET_MS + 15_000;
+const LIST_SPACING_MS = 1000;
+const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 10_000;
+
+type Activity = "list" | "watch";
+
+interface ListWatchOptions {
+  cluster: Cluster;
+  clock: Clock;
+  logger: Logger;
+  publisher: HintPublisher;
+  scope: Omit<Listing, "edge">;
+  labels: Record<string, string>;
+  /** Where given, a 403 stops the loop and calls this, rather than being retried. */
+  onForbidden?: () => void;
+}
+
+/**
+ * One kind in one scope. Listing and watching run side by side, so that a long list never holds up a live change.
+ * The watch asks for a list when it has no version to go on from, and starts as soon as the first page gives one.
+ */
+export class ListWatch {
+  ended: Promise<unknown> = Promise.resolve();
+  private readonly selection: Selection;
+  private readonly stopped = new AbortController();
+  private readonly failures: Record<Activity, number> = { list: 0, watch: 0 };
+  private readonly waiters = new Set<() => void>();
+  private version: string | undefined;
+  private listWanted = true;
+
+  constructor(private readonly options: ListWatchOptions) {
+    this.selection = { ...options.scope, labels: options.labels };
+  }
+
+  start(): void {
+    this.ended = Promise.all([this.keepListing(), this.keepWatching()]);
+  }
+
+  relist(): void {
+    this.listWanted = true;
+    this.wake();
+  }
+
+  stop(): void {
+    this.stopped.abort();
+    this.wake();
+  }
+
+  private async keepListing(): Promise<void> {
+    const { clock } = this.options;
+    while (await this.until(() => this.listWanted)) {
+      this.listWanted = false;
+      const began = clock.now();
+      try {
+        await this.list();
+        this.succeeded("list");
+      } catch (error) {
+        this.listWanted = true;
+        await this.backOff("list", error);
+        continue;
+      }
+      // Listing takes at most half of the time, unless the watch cannot go on without it.
+      const rested = clock.now() + (clock.now() - began);
+      await sleep(clock, LIST_SPACING_MS, this.stopped.signal);
+      const cancel = clock.at(rested, () => this.wake());
+      await this.until(() => this.version === undefined || clock.now() >= rested);
+      cancel();
+    }
+  }
+
+  private async list(): Promise<void> {
+    const { cluster, clock, publisher, scope } = this.options;
+    publisher.mark({ ...scope, edge: "begin" });
+    let next: string | undefined;
+    do {
+      const page = await cluster.list(this.selection, next);
+      if (this.stopped.signal.aborted) return;
+      // Only a list that began after the watch was lost covers all that it missed.
+      if (this.version === undefined && !this.listWanted) {
+        this.version = page.version;
+        this.wake();
+      }
+      await publisher.publish(page.items.map((resource) => ({ resource })));
+      next = page.next;
+      if (next !== undefined) await new Promise<void>((resolve) => clock.soon(resolve));
+    } while (next !== undefined);
+    publisher.mark({ ...scope, edge: "end" });
+  }
+
+  private async keepWatching(): Promise<void> {
+    const { clock } = this.options;
+    while (await this.until(() => this.version !== undefined)) {
+      const from = this.version!;
+      const began = clock.now();
+      try {
+        await this.watch(from);
+        // A server that ends every watch at once must not make us spin.
+        const tooEarlyMs = began + FIRST_BACKOFF_MS - clock.now();
+        if (this.version === from && tooEarlyMs > 0) await sleep(clock, tooEarlyMs, this.stopped.signal);
+      } catch (error) {
+        if (statusOf(error) !== 410) await this.backOff("watch", error);
+        else {
+          this.version = undefined;
+          this.relist();
+        }
+      }
+    }
+  }
+
+  private async watch(from: string): Promise<void> {
+    const { cluster, clock, publisher, logger, scope } = this.options;
+    const connection = new AbortController();
+    const hangUp = (): void => connection.abort();
+    this.stopped.signal.addEventListener("abort", hangUp);
+
+    let deadline = clock.now() + IDLE_DEADLINE_MS;
+    const checkSilence = (): void => {
+      if (clock.now() < deadline) return void (cancel = clock.at(deadline, checkSilence));
+      logger.debug({ ...scope }, "The watch has gone silent; reconnecting");
+      hangUp();
+      this.relist();
+    };
+    let cancel = clock.at(deadline, checkSilence);
+
+    try {
+      for await (const changes of cluster.watch(this.selection, from, connection.signal)) {
+        deadline = clock.now() + IDLE_DEADLINE_MS;
+        this.succeeded("watch");
+        for (const change of changes) {
+          const version = change.type === "bookmark" ? change.version : change.resource?.metadata?.resourceVersion;
+          this.version = version ?? this.version;
+        }
+        const sightings = changes.filter((change) => change.type !== "bookmark");
+        await publisher.publish(
+          sightings.map(({ type, resource }) => (type === "deleted" ? { resource, gone: true } : { resource })),
+        );
+      }
+    } catch (error) {
+      if (!connection.signal.aborted) throw error;
+    } finally {
+      cancel();
+      this.stopped.signal.removeEventListener("abort", hangUp);
+    }
+  }
+
+  private async backOff(activity: Activity, error: unknown): Promise<void> {
+    const { clock, logger, scope, onForbidden } = this.options;
+    if (this.stopped.signal.aborted) return;
+    if (onForbidden && statusOf(error) === 403) {
+      this.stop();
+      return onForbidden();
+    }
+    if (!this.isFailing()) logger.warn({ ...scope, error: String(error) }, `Cannot ${activity} the cluster; retrying`);
+    const backoffMs = Math.min(FIRST_BACKOFF_MS * 2 ** this.failures[activity]++, LONGEST_BACKOFF_MS);
+    const retryAfterMs = error instanceof ClusterError ? (error.retryAfterMs ?? 0) : 0;
+    await sleep(clock, Math.max(backoffMs, retryAfterMs), this.stopped.signal);
+  }
+
+  private succeeded(activity: Activity): void {
+    if (this.failures[activity] === 0) return;
+    this.failures[activity] = 0;
+    if (!this.isFailing()) this.options.logger.info({ ...this.options.scope }, "Watching the cluster again");
+  }
+
+  private isFailing(): boolean {
+    return this.failures.list + this.failures.watch > 0;
+  }
+
+  /** False once stopped. */
+  private async until(condition: () => boolean): Promise<boolean> {
+    while (!this.stopped.signal.aborted && !condition()) await new Promise<void>((wake) => this.waiters.add(wake));
+    return !this.stopped.signal.aborted;
+  }
+
+  private wake(): void {
+    for (const wake of this.waiters) wake();
+    this.waiters.clear();
+  }
+}
+
+function statusOf(error: unknown): number | undefined {
+  return error instanceof ClusterError ? error.status : undefined;
+}

@@ -1,0 +1,113 @@
+import { trimPod } from "../../plugins/pod/trim.js";
+import { stringifyJson } from "../../spec/json.js";
+import {
+  ATTEMPT_ANNOTATION,
+  EXECUTION_ANNOTATION,
+  FINALIZER,
+  INSTALLATION_LABEL,
+  POD,
+  RUN_LABEL,
+  RUN_UID_LABEL,
+  type ObjectMeta,
+  type Pod,
+  type Resource,
+} from "../../spec/kubernetes.js";
+import type { Clock } from "../ports/clock.js";
+import { HINT_BATCH_BYTES, type Hint, type HintChannel, type Listing } from "../ports/hints.js";
+import type { Logger } from "../ports/logger.js";
+
+const HEARTBEAT_MS = 3000;
+/** Leaves room for the rest of the batch. */
+const HINTS_BYTES = HINT_BATCH_BYTES - 1024;
+const UNFLUSHED_BYTES = 2 * HINT_BATCH_BYTES;
+
+/** Numbers the batches of one watcher, and makes each fit a message. */
+export class HintPublisher {
+  private sequence = 0;
+  private unflushedBytes = 0;
+  private cancelHeartbeat: (() => void) | undefined;
+
+  constructor(
+    private readonly watcher: string,
+    private readonly channel: HintChannel,
+    private readonly clock: Clock,
+    private readonly logger: Logger,
+  ) {}
+
+  startHeartbeat(): void {
+    this.cancelHeartbeat = this.clock.at(this.clock.now() + HEARTBEAT_MS, () => {
+      this.startHeartbeat();
+      this.send([]);
+    });
+  }
+
+  stopHeartbeat(): void {
+    this.cancelHeartbeat?.();
+  }
+
+  mark(listing: Listing): void {
+    this.send([], listing);
+  }
+
+  /** Sends them at once. It resolves late only when the channel has fallen behind. */
+  async publish(sightings: Hint[]): Promise<void> {
+    let batch: Hint[] = [];
+    let batchBytes = 0;
+    for (const sighting of sightings) {
+      const fitted = fit(sighting, trim) ?? fit({ ...sighting, partial: true }, identify);
+      if (!fitted) {
+        this.logger.warn({ name: sighting.resource?.metadata?.name }, "Skipped a resource that cannot be read");
+        continue;
+      }
+      if (batchBytes + fitted.bytes > HINTS_BYTES) {
+        this.send(batch);
+        batch = [];
+        batchBytes = 0;
+      }
+      batch.push(fitted.hint);
+      batchBytes += fitted.bytes;
+      this.unflushedBytes += fitted.bytes;
+    }
+    if (batch.length > 0) this.send(batch);
+    if (this.unflushedBytes < UNFLUSHED_BYTES) return;
+    this.unflushedBytes = 0;
+    await this.channel.flush();
+  }
+
+  private send(hints: Hint[], listing?: Listing): void {
+    this.channel.publish({ watcher: this.watcher, sequence: ++this.sequence, hints, ...(listing && { listing }) });
+  }
+}
+
+/** Nothing where the reduced resource is too large, or too malformed to reduce. */
+function fit(sighting: Hint, reduce: (resource: Resource) => Resource): { hint: Hint; bytes: number } | undefined {
+  try {
+    const hint = { ...sighting, resource: reduce(sighting.resource) };
+    const bytes = Buffer.byteLength(stringifyJson(hint)) + ",".length;
+    return hint.resource.metadata.uid && bytes <= HINTS_BYTES ? { hint, bytes } : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function trim(resource: Resource): Resource {
+  if (resource.kind === POD.kind && resource.apiVersion === POD.apiVersion) return trimPod(resource as Pod);
+  const { managedFields: _, ...metadata } = resource.metadata as ObjectMeta & { managedFields?: unknown };
+  return { ...resource, metadata };
+}
+
+function identify({ apiVersion, kind, metadata }: Resource): Resource {
+  const { name, namespace, uid, resourceVersion, deletionTimestamp } = metadata;
+  const labels = pick(metadata.labels, [INSTALLATION_LABEL, RUN_LABEL, RUN_UID_LABEL]);
+  const annotations = pick(metadata.annotations, [EXECUTION_ANNOTATION, ATTEMPT_ANNOTATION]);
+  const finalizers = metadata.finalizers?.filter((each) => each === FINALIZER);
+  return {
+    apiVersion,
+    kind,
+    metadata: { name, namespace, uid, resourceVersion, deletionTimestamp, labels, annotations, finalizers },
+  };
+}
+
+function pick(record: Record<string, string> = {}, keys: string[]): Record<string, string> {
+  return Object.fromEntries(Object.entries(record).filter(([key]) => keys.includes(key)));
+}
