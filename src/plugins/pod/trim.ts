@@ -34,6 +34,7 @@ function trimMetadata(metadata: ObjectMeta): ObjectMeta {
     namespace: metadata.namespace,
     uid: metadata.uid,
     resourceVersion: metadata.resourceVersion,
+    generation: metadata.generation,
     creationTimestamp: metadata.creationTimestamp,
     deletionTimestamp: metadata.deletionTimestamp,
     deletionGracePeriodSeconds: metadata.deletionGracePeriodSeconds,
@@ -56,6 +57,7 @@ function trimContainer({ name, restartPolicy, resources }: Container): Container
 
 function trimStatus(status: PodStatus): PodStatus {
   return {
+    observedGeneration: status.observedGeneration,
     phase: status.phase,
     reason: status.reason,
     message: status.message,
