@@ -1,5 +1,5 @@
 import type { Collected } from "../../spec/files.js";
-import { isJsonObject, parseJson, type Json, type JsonObject } from "../../spec/json.js";
+import { isJsonObject, parseJson, type Json } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";
 import { formatBytes } from "../../spec/quantity.js";
 import type { Failed, Success } from "../../spec/verdict.js";
@@ -49,23 +49,12 @@ function parseOutputs(bytes: Uint8Array): Outcome {
   let outputs: Json;
   try {
     const content = utf8.decode(bytes);
-    outputs = content.trim() === "" ? {} : parseJson(content);
+    outputs = content.trim() === "" ? {} : parseJson(content, LIMITS.documentDepth);
   } catch (error) {
-    // The parser recurses, and runs out of stack some thousands of levels down.
-    if (error instanceof RangeError) return tooDeep();
     return invalid(`must hold one JSON object: ${(error as Error).message}`);
   }
   if (!isJsonObject(outputs)) return invalid(`must hold a JSON object, such as {"result": 1}, and not a bare value.`);
-  return fitsDepth(outputs, LIMITS.documentDepth) ? { phase: "succeeded", outputs } : tooDeep();
-}
-
-function fitsDepth(value: Json, levels: number): boolean {
-  if (!Array.isArray(value) && !isJsonObject(value)) return true;
-  return levels > 0 && Object.values(value as JsonObject).every((child) => fitsDepth(child, levels - 1));
-}
-
-function tooDeep(): Failed {
-  return invalid(`is nested deeper than ${LIMITS.documentDepth} levels. Flatten it, or pass it as a file.`);
+  return { phase: "succeeded", outputs };
 }
 
 function invalid(problem: string): Failed {

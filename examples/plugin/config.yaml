@@ -1,0 +1,1 @@
+plugins: [./poll-v2.js]
