@@ -30,6 +30,7 @@ export interface DataStore extends Store {
   /**
    * Takes what the ended container left, durably. Gives `lost` where the pod went before it had handed that over.
    * `readPod` is a live read, so it is for when the pod is slow to do so.
+   * Throws a `PermanentError` for an output that cannot be kept, such as a link; any other error is retried.
    */
   collect(
     place: Place,

@@ -1,0 +1,56 @@
+import { readdir, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Place } from "../../../actors/ports/store.js";
+import type { Collected, CollectPlan } from "../../../spec/files.js";
+import { checkedKey, KEPT, referenceTo, WORK } from "../keys.js";
+import { ancestorsOf, documentPath, FILES, workPath } from "../layout.js";
+import { type Document, ignoring, keepOutput, probe, readDocument } from "../tree.js";
+import { sync, syncUpwards } from "./files.js";
+
+export async function collect(root: string, place: Place, plan: CollectPlan): Promise<Collected> {
+  const work = workDirectory(root, place, plan);
+  if (hasOutputs(plan)) {
+    // An earlier call may have done it.
+    await rename(join(root, place.attempt, WORK), work).catch(ignoring("ENOENT", "ENOTEMPTY"));
+  }
+
+  const documents: [string, Document][] = [];
+  for (const name of plan.documents) {
+    const document = await readDocument(work, documentPath(name));
+    if (document) documents.push([name, document]);
+  }
+
+  const references: [string, string][] = [];
+  for (const [name, written] of Object.entries(plan.out)) {
+    const path = workPath(written);
+    // A file that only its owner may read is still of use to a later task of that user.
+    if (!(await keepOutput(work, path, (entry) => sync(join(work, entry.path)).catch(ignoring("EACCES"))))) continue;
+    await syncUpwards(dirname(join(work, path)), root);
+    references.push([name, referenceTo(`${place.attempt}/${KEPT}/${path}`)]);
+  }
+  return { documents: Object.fromEntries(documents), references: Object.fromEntries(references) };
+}
+
+/** Removes all files but the outputs, so that an array does not keep a copy of its input for each shard. */
+export async function discardScratch(root: string, place: Place, plan: CollectPlan): Promise<void> {
+  const work = workDirectory(root, place, plan);
+  const outputs = new Set(Object.values(plan.out).map(workPath));
+  const parents = new Set([...outputs].flatMap(ancestorsOf));
+
+  async function prune(path: string): Promise<void> {
+    if (outputs.has(path)) return;
+    if (!parents.has(path)) return rm(join(work, path), { recursive: true, force: true });
+    if ((await probe(join(work, path))) !== "direct") return;
+    for (const name of await readdir(join(work, path))) await prune(`${path}/${name}`);
+  }
+  // What the task has made read-only, or put in a directory's place, can stay.
+  await prune(FILES).catch(ignoring("EACCES", "EPERM", "ENOTDIR"));
+}
+
+function workDirectory(root: string, place: Place, plan: CollectPlan): string {
+  return join(root, checkedKey(place.attempt), hasOutputs(plan) ? KEPT : WORK);
+}
+
+function hasOutputs(plan: CollectPlan): boolean {
+  return Object.keys(plan.out).length > 0;
+}

@@ -1,0 +1,48 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Store } from "../../../actors/ports/store.js";
+import { checkedKey, isTaskWritable } from "../keys.js";
+import { openUnfollowed, probe } from "../tree.js";
+
+/** Keys as files under `root`, which is a real path. */
+export function fileStore(root: string): Store {
+  return {
+    async write(key, content) {
+      const path = join(root, checkedKey(key));
+      const directory = dirname(path);
+      const created = await mkdir(directory, { recursive: true });
+      const partial = join(directory, `.partial-${randomUUID()}`);
+      try {
+        await writeFile(partial, content, { flush: true });
+        const size = content instanceof Uint8Array ? content.length : (await stat(partial)).size;
+        await rename(partial, path);
+        await syncUpwards(directory, created === undefined ? directory : dirname(created));
+        return size;
+      } catch (error) {
+        await rm(partial, { force: true });
+        throw error;
+      }
+    },
+
+    async read(key) {
+      const path = join(root, checkedKey(key));
+      if (isTaskWritable(key) || (await probe(path)) !== "direct" || !(await stat(path)).isFile()) return undefined;
+      return (await openUnfollowed(path)).createReadStream();
+    },
+  };
+}
+
+export async function sync(path: string): Promise<void> {
+  const handle = await open(path);
+  try {
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** A new name survives a power cut only once every directory on the way to it has been flushed. */
+export async function syncUpwards(directory: string, last: string): Promise<void> {
+  await Promise.all([sync(directory), directory !== last && syncUpwards(dirname(directory), last)]);
+}

@@ -1,0 +1,125 @@
+import { Readable } from "node:stream";
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListObjectsV2Command,
+  NoSuchKey,
+  NotFound,
+  PutObjectCommand,
+  S3Client,
+} from "@aws-sdk/client-s3";
+import { Upload } from "@aws-sdk/lib-storage";
+
+export interface BucketAddress {
+  bucket: string;
+  /** Empty, or ending in a slash. */
+  prefix: string;
+  region: string;
+  endpoint?: string;
+}
+
+export interface StoredObject {
+  body: Readable;
+  size: number;
+  executable: boolean;
+}
+
+export const PART_BYTES = 8 * 1024 * 1024;
+const BYTES_IN_FLIGHT = 3 * PART_BYTES;
+const MAX_PARTS = 10_000;
+const MAX_KEY_BYTES = 1024;
+
+/** The part of a bucket that is ours. Credentials come from the usual AWS chain. */
+export class Bucket {
+  private readonly client: S3Client;
+
+  constructor(private readonly address: BucketAddress) {
+    this.client = new S3Client({
+      region: address.region,
+      endpoint: address.endpoint,
+      forcePathStyle: address.endpoint !== undefined,
+      followRegionRedirects: true,
+      maxAttempts: 5,
+      // Not every S3 server takes the newer checksums, and the signature already covers what we send.
+      requestChecksumCalculation: "WHEN_REQUIRED",
+      responseChecksumValidation: "WHEN_REQUIRED",
+      requestHandler: { connectionTimeout: 10_000, socketTimeout: 60_000 },
+    });
+  }
+
+  fits(key: string): boolean {
+    return Buffer.byteLength(this.address.prefix + key) <= MAX_KEY_BYTES;
+  }
+
+  /** A stream goes up in parts. Its `size` is needed where it may be too large for parts of the usual size. */
+  async put(
+    key: string,
+    content: string | Uint8Array | AsyncIterable<Uint8Array>,
+    { size = 0, executable = false } = {},
+  ): Promise<void> {
+    const params = { ...this.locate(key), Metadata: executable ? { executable: "true" } : undefined };
+    if (typeof content === "string" || content instanceof Uint8Array) {
+      await this.client.send(new PutObjectCommand({ ...params, Body: content }));
+      return;
+    }
+    const partSize = Math.max(PART_BYTES, Math.ceil(size / MAX_PARTS));
+    const queueSize = Math.ceil(BYTES_IN_FLIGHT / partSize);
+    const Body = Readable.from(content, { objectMode: false });
+    await new Upload({ client: this.client, params: { ...params, Body }, partSize, queueSize }).done();
+  }
+
+  async get(key: string): Promise<StoredObject | undefined> {
+    try {
+      const { Body, ContentLength = 0, Metadata } = await this.client.send(new GetObjectCommand(this.locate(key)));
+      return { body: Body as Readable, size: ContentLength, executable: Metadata?.executable === "true" };
+    } catch (error) {
+      if (error instanceof NoSuchKey) return undefined;
+      throw error;
+    }
+  }
+
+  async has(key: string): Promise<boolean> {
+    try {
+      await this.client.send(new HeadObjectCommand(this.locate(key)));
+      return true;
+    } catch (error) {
+      if (error instanceof NotFound) return false;
+      throw error;
+    }
+  }
+
+  async hasAnyUnder(prefix: string): Promise<boolean> {
+    return !(await this.list(prefix, 1).next()).done;
+  }
+
+  /** What follows `prefix` in each key that starts with it. */
+  async *list(prefix: string, pageSize?: number): AsyncGenerator<string> {
+    const { Bucket, Key: Prefix } = this.locate(prefix);
+    let ContinuationToken: string | undefined;
+    do {
+      // XML cannot carry every character that a file name can.
+      const page = await this.client.send(
+        new ListObjectsV2Command({ Bucket, Prefix, ContinuationToken, MaxKeys: pageSize, EncodingType: "url" }),
+      );
+      for (const { Key = "" } of page.Contents ?? []) {
+        yield decodeURIComponent(Key.replaceAll("+", " ")).slice(Prefix.length);
+      }
+      ContinuationToken = page.NextContinuationToken;
+    } while (ContinuationToken);
+  }
+
+  async delete(key: string): Promise<void> {
+    await this.client.send(new DeleteObjectCommand(this.locate(key)));
+  }
+
+  private locate(key: string): { Bucket: string; Key: string } {
+    return { Bucket: this.address.bucket, Key: this.address.prefix + key };
+  }
+}
+
+/** One line. A refused connection to a name with several addresses has a code and no message. */
+export function describeError(error: unknown): string {
+  const { message, code, name } = error as NodeJS.ErrnoException;
+  return (message || code || name).replace(/\s+/g, " ");
+}
