@@ -7,6 +7,7 @@ import { rmSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import type { Cause } from "../facts.js";
 import { Containers } from "./containers.js";
+import { closeInheritedDescriptors } from "./processes.js";
 import { receive, send, SOCKET_FILE, type Request } from "./protocol.js";
 
 const SHUTDOWN_GRACE_MS = 2000;
@@ -84,5 +85,6 @@ function exitIfDone(): void {
 
 for (const signal of ["SIGTERM", "SIGINT", "SIGHUP"]) process.on(signal, () => shutDown(SHUT_DOWN));
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
+closeInheritedDescriptors();
 rmSync(SOCKET_FILE, { force: true });
 server.listen(SOCKET_FILE, () => process.stdout.write("listening\n"));

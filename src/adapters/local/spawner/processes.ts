@@ -12,6 +12,7 @@ export interface ProcessInfo extends ProcessRef {
 const LINUX = process.platform === "linux";
 /** Linux counts a birth in ticks since boot. Elsewhere it is the time, which `ps` gives in seconds. */
 const BIRTH_TOLERANCE = LINUX ? 0 : 2000;
+const O_CLOEXEC = 0o2000000;
 const FEW_PIDS = 256;
 const EXEC_WAIT_MS = 200;
 const buffer = Buffer.allocUnsafe(4096);
@@ -78,6 +79,15 @@ export function variableOf(pid: number, name: string): string | undefined {
     return entry?.slice(name.length + 1);
   } catch {
     return undefined;
+  }
+}
+
+/** Node closes on exec only the low descriptors that it was started with. The others would reach every container. */
+export function closeInheritedDescriptors(): void {
+  if (!LINUX) return;
+  for (const descriptor of readdirSync("/proc/self/fd").map(Number)) {
+    const flags = /^flags:\s*(\d+)/m.exec(readShort(`/proc/self/fdinfo/${descriptor}`))?.[1];
+    if (descriptor > 2 && flags && !(parseInt(flags, 8) & O_CLOEXEC)) closeSync(descriptor);
   }
 }
 
