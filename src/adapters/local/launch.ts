@@ -1,12 +1,12 @@
 import { resolve } from "node:path";
 import { ClusterError } from "../../actors/ports/cluster.js";
+import { WORKING_DIRECTORY_ANNOTATION } from "../../spec/document.js";
 import { expandVariables } from "../../spec/expansion.js";
 import type { Container, Pod } from "../../spec/kubernetes.js";
 import { messagePath } from "./facts.js";
 import type { Launch } from "./spawner/protocol.js";
 import { NODE_NAME } from "./status.js";
 
-const WORKING_DIRECTORY_ANNOTATION = "sortie.dev/working-directory";
 /** What exec takes for one argument, or one variable with its name. macOS limits only the sum. */
 const EXEC_STRING_KIB = process.platform === "linux" ? 128 : 1024;
 
