@@ -1,0 +1,174 @@
+import {
+  ClusterError,
+  WATCH_QUIET_MS,
+  type Change,
+  type Cluster,
+  type ExactRef,
+  type LogOptions,
+  type Page,
+  type ResourceRef,
+  type Selection,
+} from "../../actors/ports/cluster.js";
+import { FINALIZER, POD, type Resource } from "../../spec/kubernetes.js";
+import type { Api } from "./api.js";
+import { Discovery } from "./discovery.js";
+import { readChanges } from "./watch.js";
+
+const PAGE_SIZE = 500;
+const RELEASE_TRIES = 5;
+const EVENT = { apiVersion: "v1", kind: "Event" };
+
+interface List<Item> {
+  items: Item[] | null;
+  metadata: { resourceVersion: string; continue?: string };
+}
+
+interface Event extends Resource {
+  reason?: string;
+  message?: string;
+  firstTimestamp?: string | null;
+  eventTime?: string | null;
+}
+
+export class KubernetesCluster implements Cluster {
+  private readonly paths: Discovery;
+
+  constructor(private readonly api: Api) {
+    this.paths = new Discovery(api);
+  }
+
+  /** Fails unless the server is there and knows us, and lets us list the pods of the namespace, if one is given. */
+  async check(namespace?: string): Promise<void> {
+    const pods = await this.paths.collection(POD, namespace);
+    if (namespace !== undefined) await this.api.send({ method: "GET", path: `${pods}?limit=1` });
+  }
+
+  async create(resource: Resource): Promise<Resource> {
+    const path = `${await this.paths.collection(resource, resource.metadata.namespace ?? "")}?fieldValidation=Strict`;
+    try {
+      return await this.api.json({ method: "POST", path, body: resource });
+    } catch (error) {
+      // A misspelt or mistyped field comes as 400, like a webhook's denial, but no later try can pass.
+      const isMalformed = hasStatus(error, 400) && error.message.includes("cannot be handled as a");
+      throw isMalformed ? new ClusterError(422, error.message) : error;
+    }
+  }
+
+  async read(ref: ResourceRef): Promise<Resource | undefined> {
+    try {
+      return await this.api.json({ method: "GET", path: await this.paths.item(ref) });
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async delete(ref: ExactRef): Promise<Resource | undefined> {
+    const body = {
+      preconditions: { uid: ref.uid },
+      propagationPolicy: ref.kind === POD.kind ? undefined : "Foreground",
+    };
+    try {
+      const answer = await this.api.json<Resource>({ method: "DELETE", path: await this.paths.item(ref), body });
+      // What went at once is answered with its last state, or with a bare Status.
+      return answer.metadata.finalizers?.length || answer.metadata.deletionGracePeriodSeconds ? answer : undefined;
+    } catch (error) {
+      if (hasStatus(error, 404) || (hasStatus(error, 409) && !(await this.readExactly(ref)))) return undefined;
+      throw error;
+    }
+  }
+
+  /** A JSON Patch removes by position. Ours is nearly always first, so that is tried without a read. */
+  async release(ref: ExactRef): Promise<void> {
+    for (let position = 0, tries = 1; position >= 0; tries++) {
+      const finalizer = `/metadata/finalizers/${position}`;
+      const body = [
+        { op: "test", path: "/metadata/uid", value: ref.uid },
+        { op: "test", path: finalizer, value: FINALIZER },
+        { op: "remove", path: finalizer },
+      ];
+      try {
+        await this.api.send({ method: "PATCH", path: await this.paths.item(ref), body });
+        return;
+      } catch (error) {
+        if (hasStatus(error, 404)) return;
+        if (!(hasStatus(error, 422) || hasStatus(error, 409)) || tries === RELEASE_TRIES) throw error;
+        position = (await this.readExactly(ref))?.metadata.finalizers?.indexOf(FINALIZER) ?? -1;
+      }
+    }
+  }
+
+  async list(selection: Selection, next?: string): Promise<Page> {
+    const path = await this.select(selection, { limit: PAGE_SIZE, continue: next });
+    const { items, metadata } = await this.api.json<List<Omit<Resource, "apiVersion" | "kind">>>({
+      method: "GET",
+      path,
+    });
+    const { apiVersion, kind } = selection;
+    return {
+      items: (items ?? []).map((item) => ({ apiVersion, kind, ...item })),
+      version: metadata.resourceVersion,
+      next: metadata.continue || undefined,
+    };
+  }
+
+  async *watch(selection: Selection, version: string, signal: AbortSignal): AsyncIterable<Change[]> {
+    const parameters = { resourceVersion: version, allowWatchBookmarks: true, timeoutSeconds: WATCH_QUIET_MS / 1000 };
+    try {
+      const { chunks } = await this.api.stream(await this.select(selection, { watch: true, ...parameters }), signal);
+      yield* readChanges(chunks);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  async logs(pod: ResourceRef, options: LogOptions): Promise<AsyncIterable<Uint8Array> | undefined> {
+    const { container, follow, tailLines, signal } = options;
+    const path = `${await this.paths.item(pod)}/log?${query({ container, follow, tailLines })}`;
+    try {
+      const { status, chunks } = await this.api.stream(path, signal);
+      if (status !== 204) return chunks;
+      // A pod that has no node yet. Reading to the end gives the connection back.
+      await chunks[Symbol.asyncIterator]().next();
+    } catch (error) {
+      // A container that has not started is a 400.
+      if (!hasStatus(error, 400) && !hasStatus(error, 404)) throw error;
+    }
+    return undefined;
+  }
+
+  async warnings(ref: ExactRef): Promise<string[]> {
+    const parameters = query({ fieldSelector: `type=Warning,involvedObject.uid=${ref.uid}`, limit: PAGE_SIZE });
+    const path = `${await this.paths.collection(EVENT, ref.namespace)}?${parameters}`;
+    const { items } = await this.api.json<List<Event>>({ method: "GET", path });
+    const time = (event: Event): number =>
+      Date.parse(event.firstTimestamp ?? event.eventTime ?? event.metadata.creationTimestamp ?? "");
+    return (items ?? []).sort((a, b) => time(a) - time(b)).map(({ reason, message }) => `${reason}: ${message}`);
+  }
+
+  async close(): Promise<void> {
+    this.api.close();
+  }
+
+  private async readExactly(ref: ExactRef): Promise<Resource | undefined> {
+    const resource = await this.read(ref);
+    return resource?.metadata.uid === ref.uid ? resource : undefined;
+  }
+
+  private async select(selection: Selection, parameters: Parameters): Promise<string> {
+    const labelSelector = Object.entries(selection.labels).map(([key, value]) => `${key}=${value}`);
+    const collection = await this.paths.collection(selection, selection.namespace);
+    return `${collection}?${query({ labelSelector: labelSelector.join(","), ...parameters })}`;
+  }
+}
+
+type Parameters = Record<string, string | number | boolean | undefined>;
+
+function query(parameters: Parameters): string {
+  const given = Object.entries(parameters).filter(([, value]) => value !== undefined);
+  return new URLSearchParams(given.map(([key, value]): [string, string] => [key, String(value)])).toString();
+}
+
+function hasStatus<Status extends number>(error: unknown, status: Status): error is ClusterError & { status: Status } {
+  return error instanceof ClusterError && error.status === status;
+}
