@@ -1,15 +1,31 @@
 import { z } from "zod";
-import { dnsLabel, duration, env, jsonObject, resources, textMap, tolerations } from "./fields.js";
+import {
+  annotations,
+  dnsLabel,
+  env,
+  kubernetesObject,
+  labels,
+  nodeSelector,
+  positiveDuration,
+  resources,
+  tolerations,
+} from "./fields.js";
 
-const placement = z.strictObject({ nodeSelector: textMap, tolerations, affinity: jsonObject }).partial();
+const placement = z
+  .strictObject({
+    nodeSelector: nodeSelector.describe("Labels that the node must have."),
+    tolerations: tolerations.describe("Taints that the pod accepts."),
+    affinity: kubernetesObject().describe("As in a PodSpec."),
+  })
+  .partial();
 
 const podDefaults = z
   .strictObject({
-    labels: textMap,
-    annotations: textMap,
-    env,
-    resources,
-    tolerations,
+    labels: labels.describe("Labels of every pod."),
+    annotations: annotations.describe("Annotations of every pod."),
+    env: env.describe("A map, or Kubernetes' list form with `valueFrom`."),
+    resources: resources.describe("The primary container's requests and limits."),
+    tolerations: tolerations.describe("Taints that every pod accepts."),
     podTemplate: z.string().describe("Used in each namespace that has a PodTemplate of this name."),
     interruptible: placement.describe("Where an interruptible attempt runs."),
     onDemand: placement.describe("Where every other attempt runs."),
@@ -17,23 +33,33 @@ const podDefaults = z
   .partial();
 
 const directoryStore = z.strictObject({
-  path: z.string().describe("Where the engine sees the directory."),
-  volume: jsonObject.optional().describe("The volume source through which pods see it. Needed on Kubernetes."),
+  path: z.string().min(1).describe("Where the engine sees the directory."),
+  volume: kubernetesObject().optional().describe("The volume source through which pods see it. Needed on Kubernetes."),
 });
 
+const httpUrl = z.url({ protocol: /^https?$/, error: "must be an http or https URL" });
+
 const s3Store = z.strictObject({
-  bucket: z.string(),
-  prefix: z.string().optional(),
-  region: z.string().optional(),
-  endpoint: z.url().optional(),
-  podEndpoint: z.url().optional().describe("Where pods reach the server, if not at `endpoint`."),
+  bucket: z.string().min(1).describe("The bucket's name."),
+  prefix: z.string().optional().describe("What every key starts with."),
+  region: z.string().optional().describe("The bucket's region."),
+  endpoint: httpUrl.optional().describe("The server, where it is not Amazon's."),
+  podEndpoint: httpUrl.optional().describe("Where pods reach the server, if not at `endpoint`."),
   podSecret: z.string().optional().describe("A Secret in each namespace with that namespace's own AWS_* variables."),
 });
 
 const pool = z.strictObject({
-  size: z.int().min(0),
+  size: z.int().min(0).describe("How many tokens it has."),
   namespaces: z
-    .record(dnsLabel, z.strictObject({ weight: z.number().positive(), cap: z.int().min(0) }).partial())
+    .record(
+      dnsLabel,
+      z
+        .strictObject({
+          weight: z.number().positive().describe("The namespace's share, relative to the others."),
+          cap: z.int().min(0).describe("The most tokens that it holds at once."),
+        })
+        .partial(),
+    )
     .optional()
     .describe("A namespace has weight 1 and no cap unless it is listed."),
 });
@@ -42,15 +68,20 @@ export const configSchema = z
   .strictObject({
     defaults: podDefaults.describe("What a pod gets where its task says nothing."),
     logLinks: z
-      .array(z.strictObject({ name: z.string(), url: z.string() }))
+      .array(
+        z.strictObject({ name: z.string().describe("The link's text."), url: z.string().describe("Where it leads.") }),
+      )
       .describe("Links shown with each attempt. `url` holds expressions."),
     namespaces: z.array(dnsLabel).describe("The namespaces that runs may use. Default: any."),
     serviceAccounts: z.array(z.string()).describe("Those that pods may use, as NAME or NAMESPACE/NAME. Default: any."),
-    store: z.strictObject({ directory: directoryStore, s3: s3Store }).partial().describe("One of the two."),
+    store: z
+      .strictObject({ directory: directoryStore.describe("A directory."), s3: s3Store.describe("An S3 bucket.") })
+      .partial()
+      .describe("The data store: one of `directory` and `s3`."),
     helperImage: z.string().describe("The image that moves files between a pod and S3."),
     plugins: z.array(z.string()).describe("Modules whose default export is a plugin, resolved from this file."),
     pools: z.record(dnsLabel, pool).describe("Token pools by name."),
-    sweepInterval: duration.describe("How often the cluster is listed afresh. Default 1m."),
+    sweepInterval: positiveDuration.describe("How often the cluster is listed afresh. Default 1m."),
   })
   .partial();
 

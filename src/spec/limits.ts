@@ -5,8 +5,14 @@ export const LIMITS = {
   /** As written, and again as JSON once aliases are expanded. */
   documentBytes: 512 * KIB,
   documentDepth: 64,
-  /** Of one task, and of an array's gathered lists. */
+  /** A file of several documents, or of one plain value. */
+  fileBytes: 8 * MIB,
+  expressionCharacters: 10_000,
+  /** For all the expressions of one task together. */
+  expressionSteps: 5_000_000,
   outputBytes: 64 * MIB,
+  /** Of all the shards of an array together. */
+  arrayOutputBytes: 256 * MIB,
   /** Larger outputs are stored, and the log refers to them. */
   inlineOutputBytes: 32 * KIB,
   pluginStateBytes: 16 * KIB,

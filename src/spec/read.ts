@@ -1,0 +1,100 @@
+import { checkCommand, checkConfig, checkDocumentValue, checkValue } from "./checking/documents.js";
+import type { Command } from "./command.js";
+import type { Config } from "./config.js";
+import type { Document } from "./document.js";
+import type { Json } from "./json.js";
+import { LIMITS } from "./limits.js";
+import { printable, Problem } from "./problem.js";
+import { runNameIn, salvageRunName } from "./reading/run-name.js";
+import { checkDocumentSizes, decode, exceedsBytes, lineAndColumn, parseSource } from "./reading/source.js";
+import type { Written } from "./reading/yaml.js";
+
+/** Its message is one line: `FILE:LINE:COLUMN: PATH: what is wrong`, less the parts that are not known. */
+export class DocumentError extends Error {
+  constructor(
+    message: string,
+    /** The `metadata.name` of the refused document, where that was a valid name. */
+    readonly runName?: string,
+  ) {
+    super(message);
+    this.name = "DocumentError";
+  }
+}
+
+type Source = string | Uint8Array;
+
+interface Reader<Result> {
+  check: (written: unknown) => Result;
+  /** What a source with nothing in it gives. Default: an error. */
+  empty?: Result;
+  several?: boolean;
+  /** Bounded only as a file, and not as a document. */
+  large?: boolean;
+}
+
+/**
+ * The documents of a YAML or JSON file, of which there is at least one. With `itemsFollow` each is read as an array
+ * with no items yet, whatever it says of them.
+ */
+export function readDocuments(source: Source, file?: string, itemsFollow = false): Document[] {
+  return read(source, file, { check: (written) => checkDocumentValue(written, itemsFollow), several: true });
+}
+
+/** The one document of a message. */
+export function readDocument(bytes: Uint8Array): Document {
+  return read(bytes, undefined, { check: checkDocumentValue })[0]!;
+}
+
+/** Checks a value in memory, and gives a copy such as `readDocument` would. */
+export function checkDocument(value: unknown): Document {
+  try {
+    return checkDocumentValue(value);
+  } catch (error) {
+    throw error instanceof Problem ? new DocumentError(error.describe(), runNameIn(value)) : error;
+  }
+}
+
+export function readConfig(source: Source, file?: string): Config {
+  return read(source, file, { check: checkConfig, empty: {} })[0]!;
+}
+
+export function readCommand(bytes: Uint8Array): Command {
+  return read(bytes, undefined, { check: checkCommand })[0]!;
+}
+
+/** Any one YAML or JSON value, read as a task's `inputs` are. Nothing at all is null. */
+export function readValue(source: Source, file?: string): Json {
+  return read(source, file, { check: checkValue, empty: null, large: true })[0]!;
+}
+
+function read<Result>(source: Source, file: string | undefined, reader: Reader<Result>): Result[] {
+  const results: Result[] = [];
+  let text = "";
+  let current: Written | undefined;
+  try {
+    if (exceedsBytes(source, LIMITS.fileBytes)) {
+      throw new Problem(
+        `a file may be at most ${LIMITS.fileBytes / 2 ** 20} MiB, and a document ${LIMITS.documentBytes / 1024} KiB`,
+      );
+    }
+    text = decode(source);
+    if (!reader.large) checkDocumentSizes(text);
+    for (current of parseSource(text)) {
+      if (results.length > 0 && !reader.several)
+        throw new Problem("a second document starts here, where only one is allowed");
+      results.push(reader.check(current.value));
+      current = undefined;
+    }
+    if (results.length > 0) return results;
+    if (reader.empty === undefined) throw new Problem("there is no document in it");
+    return [reader.empty];
+  } catch (error) {
+    if (!(error instanceof Problem)) throw error;
+    const offset = error.offset ?? current?.locate(error.path);
+    const place = [file && printable(file), offset !== undefined && lineAndColumn(text, offset)]
+      .filter(Boolean)
+      .join(":");
+    const runName = current ? runNameIn(current.value) : salvageRunName(text);
+    throw new DocumentError(place ? `${place}: ${error.describe()}` : error.describe(), runName);
+  }
+}
