@@ -1,13 +1,13 @@
 import type { Blame } from "../spec/failure.js";
-import { LIMITS } from "../spec/limits.js";
+import { clip } from "../spec/text.js";
 import type { Failed } from "../spec/verdict.js";
 
 export function retryable(code: string, blame: Blame, message: string): Failed {
-  return { phase: "retryable-failure", code, blame, message: bounded(message) };
+  return { phase: "retryable-failure", code, blame, message: clip(message) };
 }
 
 export function permanent(code: string, message: string): Failed {
-  return { phase: "permanent-failure", code, blame: "user", message: bounded(message) };
+  return { phase: "permanent-failure", code, blame: "user", message: clip(message) };
 }
 
 export function interrupted(message: string): Failed {
@@ -17,15 +17,5 @@ export function interrupted(message: string): Failed {
 /** Our sentence, followed by Kubernetes' own words where there are any. */
 export function quoting(sentence: string, words: string | undefined): string {
   const quoted = words?.trim();
-  return bounded(quoted ? `${sentence}: ${quoted}` : sentence);
-}
-
-/** Cuts out the middle: a message names its subject first, and an error's cause tends to come last. */
-function bounded(message: string): string {
-  if (message.length <= LIMITS.messageCharacters) return message;
-  const head = LIMITS.messageCharacters / 8;
-  // Half of a surrogate pair is not text.
-  const start = message.slice(0, head).replace(/\p{Surrogate}$/u, "");
-  const end = message.slice(head + 1 - LIMITS.messageCharacters).replace(/^\p{Surrogate}/u, "");
-  return `${start}…${end}`;
+  return clip(quoted ? `${sentence}: ${quoted}` : sentence);
 }

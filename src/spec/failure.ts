@@ -16,4 +16,9 @@ export class PermanentError extends Error {
     super(message);
     this.name = "PermanentError";
   }
+
+  /** A plugin may bring its own copy of this package, and so of this class. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    return value instanceof Error && value.name === "PermanentError";
+  }
 }

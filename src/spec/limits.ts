@@ -8,7 +8,7 @@ export const LIMITS = {
   /** A file of several documents, or of one plain value. */
   fileBytes: 8 * MIB,
   expressionCharacters: 10_000,
-  /** For all the expressions of one task together. */
+  /** For all the expressions that are evaluated together. */
   expressionSteps: 5_000_000,
   outputBytes: 64 * MIB,
   /** Of all the shards of an array together. */

@@ -64,6 +64,11 @@ export interface Downloads {
   export(query: RunQuery, signal: AbortSignal): AsyncIterable<Uint8Array>;
 }
 
+export interface Api {
+  queries: Queries;
+  downloads: Downloads;
+}
+
 export class QueryError extends Error {
   constructor(
     readonly code: "NotFound" | "Invalid" | "Unavailable" | "Internal",

@@ -104,6 +104,7 @@ export interface ExecutionSummary {
   counts: Counts;
   waiting?: Waiting;
   failure?: LocatedFailure;
+  abortReason?: string;
   paused?: boolean;
   /** Of a task. */
   attempts?: AttemptSummary[];

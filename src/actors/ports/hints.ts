@@ -35,4 +35,7 @@ export interface HintChannel {
 
   /** Listens until the signal is aborted. */
   subscribe(onBatch: (batch: HintBatch) => void, signal: AbortSignal): void;
+
+  /** Tells of a break in which batches may have been lost, sooner than the next one's sequence would. */
+  onInterruption?(listener: () => void, signal: AbortSignal): void;
 }

@@ -27,7 +27,8 @@ interface ListWatchOptions {
  * The watch asks for a list when it has no version to go on from, and starts as soon as the first page gives one.
  */
 export class ListWatch {
-  ended: Promise<unknown> = Promise.resolve();
+  /** Not the list, which cannot be cancelled: it publishes nothing once stopped. */
+  ended: Promise<void> = Promise.resolve();
   private readonly selection: Selection;
   private readonly stopped = new AbortController();
   private readonly failures: Record<Activity, number> = { list: 0, watch: 0 };
@@ -40,7 +41,8 @@ export class ListWatch {
   }
 
   start(): void {
-    this.ended = Promise.all([this.keepListing(), this.keepWatching()]);
+    void this.keepListing();
+    this.ended = this.keepWatching();
   }
 
   relist(): void {
@@ -77,11 +79,12 @@ export class ListWatch {
 
   private async list(): Promise<void> {
     const { cluster, clock, publisher, scope } = this.options;
+    const { signal } = this.stopped;
     publisher.mark({ ...scope, edge: "begin" });
     let next: string | undefined;
     do {
       const page = await cluster.list(this.selection, next);
-      if (this.stopped.signal.aborted) return;
+      signal.throwIfAborted();
       // Only a list that began after the watch was lost covers all that it missed.
       if (this.version === undefined && !this.listWanted) {
         this.version = page.version;
@@ -90,6 +93,7 @@ export class ListWatch {
       await publisher.publish(page.items.map((resource) => ({ resource })));
       next = page.next;
       if (next !== undefined) await new Promise<void>((resolve) => clock.soon(resolve));
+      signal.throwIfAborted();
     } while (next !== undefined);
     publisher.mark({ ...scope, edge: "end" });
   }

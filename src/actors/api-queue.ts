@@ -1,0 +1,115 @@
+import type { Lease } from "./lease.js";
+import type { Clock } from "./ports/clock.js";
+import { ClusterError } from "./ports/cluster.js";
+
+/** Calls at once. The API server saturates well before this, and more would only queue there, out of our order. */
+const CONCURRENCY = 32;
+/** Clean-up takes one slot while anything was launched this recently, and every slot after that. */
+const BUSY_MS = 100;
+/** Past this backlog, clean-up goes first. */
+const CLEAN_UP_BACKLOG = 1800;
+
+/** Stopping a pod and reading one are urgent. Clean-up is of what has already stopped. */
+export type Priority = "urgent" | "launch" | "cleanUp";
+
+interface Call {
+  signal: AbortSignal;
+  start(): Promise<void>;
+  skip(): void;
+}
+
+/** Each owner in turn, so that one task is not behind an array's thousands. */
+class Turns {
+  size = 0;
+  private readonly owners = new Map<string, { calls: Call[]; next: number }>();
+
+  add(owner: string, call: Call): void {
+    if (!this.owners.get(owner)?.calls.push(call)) this.owners.set(owner, { calls: [call], next: 0 });
+    this.size++;
+  }
+
+  take(): Call {
+    const [owner, line] = this.owners.entries().next().value!;
+    const call = line.calls[line.next++]!;
+    this.owners.delete(owner);
+    // Dropping the served half keeps both time and memory for each call constant.
+    if (line.next * 2 >= line.calls.length) Object.assign(line, { calls: line.calls.slice(line.next), next: 0 });
+    if (line.calls.length > 0) this.owners.set(owner, line);
+    this.size--;
+    return call;
+  }
+}
+
+/** Orders the engine's calls to the cluster, and holds them back when the server asks or the lease has lapsed. */
+export class ApiQueue {
+  private readonly waiting = { urgent: new Turns(), launch: new Turns(), cleanUp: new Turns() };
+  private readonly running = { urgent: 0, launch: 0, cleanUp: 0 };
+  private launchedAt = -Infinity;
+  private pausedUntil = 0;
+  private isHeldBack = false;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly lease: Pick<Lease, "isHeld" | "held">,
+  ) {}
+
+  /** Rejects with the signal's reason, without calling, where that was aborted while it waited. */
+  run<Result>(priority: Priority, owner: string, signal: AbortSignal, call: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const fail = (error: unknown): void => {
+        if (error instanceof ClusterError && error.retryAfterMs) {
+          this.pausedUntil = Math.max(this.pausedUntil, this.clock.now() + error.retryAfterMs);
+        }
+        reject(error);
+      };
+      this.waiting[priority].add(owner, {
+        signal,
+        start: () => call().then(resolve, fail),
+        skip: () => reject(signal.reason),
+      });
+      this.dispatch();
+    });
+  }
+
+  private dispatch(): void {
+    while (!this.isHeldBack) {
+      const priority = this.nextPriority();
+      if (!priority) return;
+      if (!this.lease.isHeld) return this.holdBack(this.lease.held());
+      if (this.clock.now() < this.pausedUntil)
+        return this.holdBack(new Promise((resolve) => this.clock.at(this.pausedUntil, resolve)));
+      const call = this.waiting[priority].take();
+      if (call.signal.aborted) call.skip();
+      else this.start(priority, call);
+    }
+  }
+
+  private nextPriority(): Priority | undefined {
+    const { waiting, running } = this;
+    if (running.urgent + running.launch + running.cleanUp >= CONCURRENCY) return undefined;
+    // No kind of call may take every slot from the others: a hundred thousand stops must not hold up one launch.
+    const hasShare = (priority: Priority): boolean => running[priority] < CONCURRENCY / 2;
+    if (waiting.urgent.size > 0 && (hasShare("urgent") || waiting.launch.size === 0)) return "urgent";
+    if (waiting.cleanUp.size > 0 && running.cleanUp === 0) return "cleanUp";
+    if (waiting.cleanUp.size > CLEAN_UP_BACKLOG && (running.launch > 0 || waiting.launch.size === 0)) return "cleanUp";
+    if (waiting.launch.size > 0) return "launch";
+    return waiting.cleanUp.size > 0 && this.clock.now() - this.launchedAt > BUSY_MS ? "cleanUp" : undefined;
+  }
+
+  private start(priority: Priority, call: Call): void {
+    this.running[priority]++;
+    if (priority === "launch") this.launchedAt = this.clock.now();
+    void call.start().then(() => {
+      this.running[priority]--;
+      this.dispatch();
+    });
+  }
+
+  private holdBack(until: Promise<void>): void {
+    this.isHeldBack = true;
+    void until.then(() => {
+      this.isHeldBack = false;
+      this.dispatch();
+    });
+  }
+}

@@ -1,0 +1,91 @@
+import type { PluginState } from "../../machines/execution.js";
+import { failuresBlamedOn } from "../../machines/task/attempts.js";
+import type { BuildContext, Plugin } from "../../plugins/plugin.js";
+import type { Config } from "../../spec/config.js";
+import { WORKING_DIRECTORY_ANNOTATION } from "../../spec/document.js";
+import { PermanentError } from "../../spec/failure.js";
+import type { StagePlan } from "../../spec/files.js";
+import type { PodTemplate, Resource } from "../../spec/kubernetes.js";
+import { renderTask } from "../../spec/render.js";
+import { pluginIdOf, type Task } from "../../spec/task.js";
+import { messageOf } from "../../spec/text.js";
+import type { Job } from "../host/job.js";
+import { attemptIdOf, markAsOurs, resourceName } from "./identity.js";
+import { taskScope } from "./scope.js";
+import { stateToLog } from "./sighting.js";
+
+export interface Blueprint {
+  resource: Resource;
+  plugin: PluginState;
+  files?: StagePlan;
+}
+
+/** From the document to the resource of one attempt. Throws a `PermanentError` where there can be none. */
+export async function build(job: Job<"task">, attempt: number): Promise<Blueprint> {
+  const { services, run, execution } = job;
+  const { template, context } = execution;
+  const { document, settings } = run.accepted;
+  const plugin = services.plugins.find(pluginIdOf(template));
+  if (!plugin) {
+    throw new PermanentError(
+      "UnknownPlugin",
+      `there is no plugin "${pluginIdOf(template)}"; the plugins are ${services.plugins.ids.join(", ")}`,
+    );
+  }
+  const { scope, inputs } = await taskScope(job);
+  const task = { ...renderTask(template, { ...scope, attempt }), inputs };
+  const id = attemptIdOf(job, attempt);
+  const systemFailures = failuresBlamedOn(context, "system");
+  const built = buildWith(plugin, {
+    task,
+    run: { ...run.id, labels: document.metadata.labels ?? {} },
+    name: resourceName(id),
+    attempt,
+    index: execution.index,
+    failures: context.attempts.slice(0, attempt).map((earlier) => earlier.failure!),
+    lastSystemRetry: systemFailures > 0 && systemFailures >= context.policy!.systemRetries,
+    defaults: settings.defaults ?? {},
+    podTemplate: await podTemplateOf(job, task),
+    hasStore: services.dataStore !== undefined,
+  });
+  checkServiceAccounts(built.resource, run.id.namespace, services.config);
+  const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];
+  const annotations = directory === undefined ? undefined : { [WORKING_DIRECTORY_ANNOTATION]: directory };
+  return { ...built, resource: markAsOurs(built.resource, id, services.installation, annotations) };
+}
+
+function buildWith(plugin: Plugin, context: BuildContext): Blueprint {
+  try {
+    const { resource, state, files } = plugin.build(context);
+    if (!resource.apiVersion || !resource.kind) throw new TypeError("its resource has no apiVersion or kind");
+    if (files && !context.hasStore)
+      throw new PermanentError("StoreRequired", `plugin "${plugin.id}" needs files; configure a store`);
+    return { resource, plugin: stateToLog(plugin, state), files };
+  } catch (error) {
+    if (error instanceof PermanentError) throw error;
+    throw new PermanentError("BuildFailed", `plugin "${plugin.id}": ${messageOf(error)}`);
+  }
+}
+
+async function podTemplateOf({ services, run }: Job, task: Task): Promise<PodTemplate | undefined> {
+  const name = task.podTemplate ?? run.accepted.settings.defaults?.podTemplate;
+  if (name === undefined || task.resource) return undefined;
+  const template = await services.podTemplates.read(run.id, name);
+  if (template || task.podTemplate === undefined) return template;
+  throw new PermanentError("PodTemplateNotFound", `the namespace ${run.id.namespace} has no PodTemplate "${name}"`);
+}
+
+/** It looks at every depth, since a Job or a custom resource has its pods' accounts wherever it likes. */
+function checkServiceAccounts(value: unknown, namespace: string, { serviceAccounts }: Config): void {
+  if (!serviceAccounts || typeof value !== "object" || value === null) return;
+  for (const [key, inner] of Object.entries(value)) {
+    const isAccount = (key === "serviceAccountName" || key === "serviceAccount") && typeof inner === "string";
+    if (!isAccount) checkServiceAccounts(inner, namespace, { serviceAccounts });
+    else if (![inner, `${namespace}/${inner}`].some((name) => ["", "default", ...serviceAccounts].includes(name))) {
+      throw new PermanentError(
+        "NotAllowed",
+        `the service account "${inner}" is not among the configuration's serviceAccounts`,
+      );
+    }
+  }
+}

@@ -1,0 +1,98 @@
+import { createHash } from "node:crypto";
+import {
+  ATTEMPT_ANNOTATION,
+  EXECUTION_ANNOTATION,
+  FINALIZER,
+  INSTALLATION_LABEL,
+  RUN_LABEL,
+  RUN_UID_LABEL,
+  type Resource,
+} from "../../spec/kubernetes.js";
+import type { RunId } from "../../spec/summary.js";
+import type { AttemptResource } from "../../machines/task/types.js";
+import type { ExactRef } from "../ports/cluster.js";
+import type { Place } from "../ports/store.js";
+
+/** Leaves room in a DNS label for what a Job or an operator appends to name its own pods. */
+const READABLE_CHARACTERS = 36;
+
+export interface AttemptId extends RunId {
+  path: string;
+  attempt: number;
+}
+
+/** The same for every try at one attempt, which is what makes a create safe to repeat. */
+export function resourceName({ name, uid, path, attempt }: AttemptId): string {
+  const slug = path
+    .toLowerCase()
+    .replaceAll(/[^a-z0-9]+/g, "-")
+    .slice(-16);
+  const readable = `${name.slice(0, READABLE_CHARACTERS - slug.length)}-${slug}`
+    .replaceAll(/-+/g, "-")
+    .replace(/-$/, "");
+  const hash = createHash("sha256").update(`${uid}/${path}`).digest("hex").slice(0, 10);
+  return `${readable}-${hash}-${attempt}`;
+}
+
+export function markAsOurs(
+  resource: Resource,
+  id: AttemptId,
+  installation: string,
+  annotations?: Record<string, string>,
+): Resource {
+  const { metadata = {} } = resource;
+  return {
+    ...resource,
+    metadata: {
+      ...metadata,
+      name: resourceName(id),
+      namespace: id.namespace,
+      labels: { ...metadata.labels, [INSTALLATION_LABEL]: installation, [RUN_LABEL]: id.name, [RUN_UID_LABEL]: id.uid },
+      annotations: {
+        ...metadata.annotations,
+        ...annotations,
+        [EXECUTION_ANNOTATION]: id.path,
+        [ATTEMPT_ANNOTATION]: String(id.attempt),
+      },
+      finalizers: [...(metadata.finalizers ?? []), FINALIZER],
+    },
+  };
+}
+
+/** The attempt that a resource says it belongs to. */
+export function ownerOf({ metadata }: Resource, installation: string): AttemptId | undefined {
+  const { namespace, labels = {}, annotations = {} } = metadata;
+  const { [RUN_LABEL]: name, [RUN_UID_LABEL]: uid } = labels;
+  const attempt = Number(annotations[ATTEMPT_ANNOTATION]);
+  if (labels[INSTALLATION_LABEL] !== installation || !namespace || !name || !uid || !Number.isInteger(attempt))
+    return undefined;
+  return { namespace, name, uid, path: annotations[EXECUTION_ANNOTATION] ?? "", attempt };
+}
+
+export function refOf(namespace: string, { apiVersion, kind, name, uid }: AttemptResource): ExactRef {
+  return { apiVersion, kind, namespace, name, uid };
+}
+
+export function executionKey({ namespace, name, uid }: RunId, path: string): string {
+  return `${namespace}/${name}-${uid}/${path === "" ? "_" : path}`;
+}
+
+export function placeOf(id: AttemptId): Place {
+  const execution = executionKey(id, id.path);
+  return { namespace: id.namespace, execution, attempt: `${execution}/${id.attempt}` };
+}
+
+export function attemptIdOf(
+  { run, execution }: { run: { id: RunId }; execution: { path: string } },
+  attempt: number,
+): AttemptId {
+  return { ...run.id, path: execution.path, attempt };
+}
+
+export function logKey(id: AttemptId, container: string): string {
+  return `${placeOf(id).attempt}/logs/${container}`;
+}
+
+export function itemPartKey(namespace: string, part: string): string {
+  return `${namespace}/_items/${part}.json`;
+}

@@ -1,0 +1,150 @@
+import { setMaxListeners } from "node:events";
+import { durationMs } from "../spec/duration.js";
+import { POD } from "../spec/kubernetes.js";
+import type { Api } from "../spec/queries.js";
+import { messageOf } from "../spec/text.js";
+import { ApiQueue } from "./api-queue.js";
+import { PodTemplates } from "./effects/pod-templates.js";
+import { QuotaGate } from "./effects/quota-gate.js";
+import { Reaper } from "./effects/reaper.js";
+import { Intake } from "./intake/intake.js";
+import { Lease } from "./lease.js";
+import { Ledger } from "./ledger.js";
+import { Pools } from "./pools/pools.js";
+import { sleep } from "./ports/clock.js";
+import { createApi } from "./queries/index.js";
+import type { Ports, Services } from "./services.js";
+import { Sightings } from "./sightings.js";
+import { Supervisor, type RosterEntry } from "./supervisor.js";
+import { Values } from "./values.js";
+import { Watcher } from "./watcher/index.js";
+
+const DEFAULT_SWEEP_INTERVAL = "1m";
+const PAUSE_AFTER_FAULT_MS = 1000;
+
+export interface EngineOptions {
+  /** Unique to this process. It names the leader, and the installation where this is its first engine. */
+  id: string;
+  /** The caller knows that no other replica lives, so the lease need not run out first. */
+  alone?: boolean;
+  /** Called at the start of each term, to answer queries until the signal is aborted. */
+  serve(api: Api, signal: AbortSignal): Promise<void>;
+}
+
+/** One replica. It stands by until it has the lease, leads until it loses it, and stands by again. */
+export class Engine {
+  /** Resolves when it first leads. */
+  readonly leading: Promise<void>;
+  private readonly stopping = new AbortController();
+  private readonly running: Promise<void>;
+  private onLeading!: () => void;
+
+  constructor(
+    private readonly ports: Ports,
+    private readonly options: EngineOptions,
+  ) {
+    this.leading = new Promise((resolve) => (this.onLeading = resolve));
+    this.running = this.campaign();
+  }
+
+  /** Runs stay as they are in the log, for the next leader. */
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.running;
+  }
+
+  private async campaign(): Promise<void> {
+    const { logger, clock } = this.ports;
+    const { id, alone = false } = this.options;
+    const { signal } = this.stopping;
+    for (let terms = 0; !signal.aborted; terms++) {
+      try {
+        await this.lead(await Lease.acquire(this.ports, id, alone && terms === 0, signal));
+      } catch (error) {
+        if (signal.aborted) return;
+        logger.warn({ error: messageOf(error) }, "the engine cannot lead yet");
+        await sleep(clock, PAUSE_AFTER_FAULT_MS, signal);
+      }
+    }
+  }
+
+  private async lead(lease: Lease): Promise<void> {
+    const term = new AbortController();
+    setMaxListeners(0, term.signal);
+    const end = (): void => term.abort();
+    this.stopping.signal.addEventListener("abort", end);
+    void lease.ended.then(end);
+    try {
+      if (!this.stopping.signal.aborted) await this.work(lease, term);
+    } finally {
+      end();
+      this.stopping.signal.removeEventListener("abort", end);
+      await lease.release();
+    }
+  }
+
+  private async work(lease: Lease, term: AbortController): Promise<void> {
+    const { ports } = this;
+    const { clock, logger, config } = ports;
+    const { signal } = term;
+    const ledgerPorts = { ...ports, signal, onFenced: (): void => term.abort() };
+    const [installation, roster, pools] = await Promise.all([
+      this.installation(signal),
+      Ledger.open<RosterEntry>("roster", ledgerPorts),
+      Pools.open(config.pools, ledgerPorts),
+    ]);
+    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces });
+    const api = new ApiQueue(clock, lease);
+    const services: Services = {
+      ...ports,
+      installation,
+      leader: this.options.id,
+      signal,
+      api,
+      pools,
+      watcher,
+      values: new Values({ nats: ports.natsStore, data: ports.dataStore }),
+      quota: new QuotaGate(clock),
+      reaper: new Reaper({ ...ports, api, signal }),
+      podTemplates: new PodTemplates(ports.cluster),
+      followedLogs: new Set(),
+    };
+    const supervisor = new Supervisor(services, roster, lease);
+    try {
+      const sightings = new Sightings(services, supervisor);
+      const intake = new Intake(services, supervisor);
+      ports.hints.subscribe((batch) => sightings.receive(batch), signal);
+      ports.hints.onInterruption?.(() => watcher.relist(), signal);
+      watcher.watch(POD);
+      const recovery = supervisor.recover().then(() => {
+        for (const pool of pools.configured.values()) pool.startGranting();
+        // The first list may have come before some of them were loaded.
+        if (roster.entries.size > 0) watcher.relist();
+      });
+      recovery.catch(() => undefined);
+      ports.inbox.consume((message) => intake.receive(message), signal);
+      await this.options.serve(createApi(services, supervisor), signal);
+      logger.info({ installation, liveRuns: roster.entries.size }, "leading");
+      this.onLeading();
+      for (;;) {
+        await sleep(clock, durationMs(config.sweepInterval ?? DEFAULT_SWEEP_INTERVAL), signal);
+        if (signal.aborted) break;
+        watcher.relist();
+      }
+      if (!this.stopping.signal.aborted) logger.warn({}, "another replica leads now");
+    } finally {
+      term.abort();
+      supervisor.stop();
+      await watcher.stop();
+    }
+  }
+
+  /** It is on every resource, so that two installations can share a cluster. */
+  private async installation(signal: AbortSignal): Promise<string> {
+    const { journal } = this.ports;
+    const stored = await journal.last("installation");
+    if (stored) return stored.body;
+    await journal.append("installation", this.options.id, 0, signal);
+    return this.installation(signal);
+  }
+}

@@ -1,0 +1,46 @@
+import type { Command } from "../../spec/command.js";
+import type { Rejection } from "../../spec/events.js";
+import { RunHost } from "../host/run-host.js";
+import type { ExecutionEvent, RunEvent } from "../run/records.js";
+import type { Run } from "../run/run.js";
+import { describeRun, type Reply, type Request } from "./request.js";
+
+export function control(request: Request, command: Command): Promise<Reply | undefined> {
+  const { supervisor, name, origin } = request;
+  return supervisor.withRun(request, async (live) => {
+    if (live instanceof RunHost && (await logCommand(live, request, command))) return undefined;
+    const known = await describeRun(request, live);
+    if (!known) return { error: { code: "NotFound", message: `there is no run ${name}` } };
+    if (origin.sequence <= known.lastMessage) return undefined;
+    const { uid, phase, waiting } = known.summary;
+    if (waiting?.reason === "Parked")
+      return { uid, error: { code: "Parked", message: `${name} is parked: ${waiting.message}` } };
+    return { uid, error: { code: "NotApplicable", message: `${name} has already finished: ${phase}` } };
+  });
+}
+
+/** A rejection is logged too, or a second delivery could find the run in a state that accepts it. False once it has finished. */
+async function logCommand(host: RunHost, { origin }: Request, command: Command): Promise<boolean> {
+  const { run } = host;
+  let isAnswered = false;
+  const change = (send: (event: ExecutionEvent | RunEvent, from: typeof origin) => boolean): void => {
+    isAnswered =
+      origin.sequence <= run.lastMessage ||
+      (!run.root.status.outcome && send(eventOf(run, command), { ...origin, command }));
+  };
+  await host.update(run.root, change, true);
+  return isAnswered;
+}
+
+function eventOf({ id, root }: Run, command: Command): ExecutionEvent | RunEvent {
+  const rejected = (code: Rejection["code"], message: string): RunEvent => ({
+    type: "commandRejected",
+    error: { code, message },
+  });
+  if ((command.uid ?? id.uid) !== id.uid) return rejected("NotFound", `the run ${id.name} has another uid`);
+  if (command.type === "abort") return { type: "abortRequested", reason: command.reason };
+  if (root.status.ending) return rejected("NotApplicable", `${id.name} is already stopping`);
+  if (command.type !== "scale") return { type: command.type === "pause" ? "paused" : "resumed" };
+  if (root.kind === "task") return rejected("NotApplicable", `${id.name} is a single task, so it has no parallelism`);
+  return { type: "scaled", parallelism: command.parallelism };
+}

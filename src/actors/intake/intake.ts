@@ -1,0 +1,108 @@
+import type { Answer, Rejection } from "../../spec/events.js";
+import { publicEvent } from "../../spec/events.js";
+import { dnsLabel } from "../../spec/fields.js";
+import { DocumentError, readCommand, readDocument } from "../../spec/read.js";
+import { clip, messageOf } from "../../spec/text.js";
+import { backoff } from "../backoff.js";
+import { sleep } from "../ports/clock.js";
+import type { InboxMessage } from "../ports/inbox.js";
+import type { Services } from "../services.js";
+import type { Supervisor } from "../supervisor.js";
+import { control } from "./control.js";
+import { identify } from "./naming.js";
+import type { Reply, Request } from "./request.js";
+import { submit } from "./submit.js";
+
+const NO_NAME = "_";
+const MESSAGE_ID_CHARACTERS = 256;
+
+interface Job {
+  namespace: string;
+  name: string;
+  /** Gives the answer, unless the run's own log has it. */
+  handle(request: Request): Promise<Reply | undefined>;
+}
+
+/** Applies the inbox: in order for each run, and side by side for different runs. */
+export class Intake {
+  private readonly tails = new Map<string, Promise<void>>();
+
+  constructor(
+    private readonly services: Services,
+    private readonly supervisor: Supervisor,
+  ) {}
+
+  receive(message: InboxMessage): void {
+    const job = this.read(message);
+    const key = `${job.namespace}/${job.name}`;
+    const tail = (this.tails.get(key) ?? Promise.resolve()).then(async () => {
+      await this.answer(message, job);
+      if (this.tails.get(key) === tail) this.tails.delete(key);
+    });
+    this.tails.set(key, tail);
+  }
+
+  private read(message: InboxMessage): Job {
+    const [verb, ...parts] = message.address;
+    const [namespace = NO_NAME, name = NO_NAME] = parts.map((part) =>
+      dnsLabel.safeParse(part).success ? part : NO_NAME,
+    );
+    const isSubmit = verb === "submit";
+    const code = isSubmit ? "InvalidDocument" : "InvalidCommand";
+    const refuse = (runName: string, error: Rejection): Job => ({
+      namespace,
+      name: runName,
+      handle: async () => ({ error }),
+    });
+    if (namespace === NO_NAME || parts.length !== (isSubmit ? 1 : 2) || (!isSubmit && name === NO_NAME)) {
+      const form = isSubmit ? "sortie.submit.NAMESPACE" : "sortie.control.NAMESPACE.RUN";
+      return refuse(NO_NAME, { code, message: `the subject must be ${form}, each part a DNS label` });
+    }
+    try {
+      if (!isSubmit) {
+        const command = readCommand(message.body);
+        return { namespace, name, handle: (request) => control(request, command) };
+      }
+      const document = readDocument(message.body);
+      const identity = identify(this.services.installation, message, document);
+      return { namespace, name: identity.name, handle: (request) => submit(request, document, identity.uid) };
+    } catch (error) {
+      // Whatever reading it throws, the message is answered and never blocks the inbox.
+      const named = error instanceof DocumentError ? error.runName : undefined;
+      return refuse(isSubmit ? (named ?? NO_NAME) : name, { code, message: messageOf(error) });
+    }
+  }
+
+  private async answer(message: InboxMessage, job: Job): Promise<void> {
+    const { services, supervisor } = this;
+    const { namespace, name } = job;
+    const origin = { sequence: message.sequence, id: message.id && clip(message.id, MESSAGE_ID_CHARACTERS) };
+    for (let failures = 0; !services.signal.aborted; failures++) {
+      try {
+        const reply = await job.handle({ services, supervisor, namespace, name, origin });
+        if (reply)
+          await this.announce(message, { namespace, name, sequence: origin.sequence, messageId: origin.id }, reply);
+        return message.acknowledge();
+      } catch (error) {
+        if (services.signal.aborted) return;
+        services.logger.warn({ namespace, name, error: messageOf(error) }, "an inbox message could not be applied yet");
+        await sleep(services.clock, backoff(failures, 100, 5000), services.signal);
+      }
+    }
+  }
+
+  private announce(message: InboxMessage, answer: Answer, reply: Reply): Promise<void> {
+    const { bulletin, clock, installation, signal } = this.services;
+    const id = `${installation}.answer.${message.sequence}`;
+    const rejected = message.address[0] === "submit" ? "dev.sortie.run.rejected" : "dev.sortie.command.rejected";
+    const event =
+      "error" in reply
+        ? publicEvent(rejected, id, clock.now(), { ...answer, ...reply })
+        : publicEvent("dev.sortie.run.accepted", id, clock.now(), {
+            ...answer,
+            uid: reply.duplicateOf,
+            duplicate: true,
+          });
+    return bulletin.announce(event, signal);
+  }
+}

@@ -1,0 +1,89 @@
+import { sleep, type Clock } from "./ports/clock.js";
+import type { Journal } from "./ports/journal.js";
+
+const LOG = "lease";
+const RENEW_MS = 750;
+const POLL_MS = 200;
+/** A holder stops acting this long after it sent its last renewal, by its own clock. */
+const HOLD_MS = 2500;
+/** A standby takes over when it has seen no renewal for this long, by its own. No two clocks are compared. */
+const TAKE_OVER_MS = 3000;
+const RENEWALS_BETWEEN_TRIMS = 200;
+const VACANT = "";
+
+interface Ports {
+  journal: Journal;
+  clock: Clock;
+}
+
+/** The right to lead, as a log that its holder keeps appending to. */
+export class Lease {
+  /** Resolves when it is released, or another replica has taken it. */
+  readonly ended: Promise<void>;
+  private readonly releasing = new AbortController();
+  private readonly abandoning = new AbortController();
+  private readonly renewed: (() => void)[] = [];
+
+  private constructor(
+    private readonly ports: Ports,
+    private readonly holder: string,
+    private revision: number,
+    private heldUntil: number,
+  ) {
+    this.ended = this.keep().catch(() => undefined);
+  }
+
+  /** Waits for its turn. `alone` is for a caller who knows by other means that no other replica lives. */
+  static async acquire(ports: Ports, holder: string, alone: boolean, signal: AbortSignal): Promise<Lease> {
+    const { journal, clock } = ports;
+    let seen = { revision: -1, at: 0 };
+    for (;;) {
+      signal.throwIfAborted();
+      const { revision, body } = (await journal.last(LOG)) ?? { revision: 0, body: VACANT };
+      const now = clock.now();
+      if (revision !== seen.revision) seen = { revision, at: now };
+      if (alone || body === VACANT || body === holder || now - seen.at >= TAKE_OVER_MS) {
+        const result = await journal.append(LOG, holder, revision, signal);
+        if (result.kind === "appended") return new Lease(ports, holder, result.revision, now + HOLD_MS);
+      }
+      await sleep(clock, POLL_MS, signal);
+    }
+  }
+
+  get isHeld(): boolean {
+    return this.ports.clock.now() < this.heldUntil;
+  }
+
+  /** A lapse is only a pause: a renewal that succeeds late proves that nobody took over. It waits for ever if one did. */
+  async held(): Promise<void> {
+    while (!this.isHeld) await new Promise<void>((resolve) => this.renewed.push(resolve));
+  }
+
+  /** Lets a standby take over at once, unless NATS is too slow to be told. */
+  async release(): Promise<void> {
+    this.heldUntil = 0;
+    this.releasing.abort();
+    const { clock } = this.ports;
+    const cancel = clock.at(clock.now() + RENEW_MS, () => this.abandoning.abort());
+    await this.ended;
+    cancel();
+  }
+
+  private async keep(): Promise<void> {
+    const { journal, clock } = this.ports;
+    for (let renewals = 0; ; renewals++) {
+      await sleep(clock, RENEW_MS, this.releasing.signal);
+      const sentAt = clock.now();
+      const body = this.releasing.signal.aborted ? VACANT : this.holder;
+      const result = await journal.append(LOG, body, this.revision, this.abandoning.signal);
+      if (result.kind === "conflict" || body === VACANT) break;
+      this.revision = result.revision;
+      if (this.releasing.signal.aborted) continue;
+      this.heldUntil = sentAt + HOLD_MS;
+      for (const resolve of this.renewed.splice(0)) resolve();
+      // The next trim makes up for one that fails.
+      if (renewals % RENEWALS_BETWEEN_TRIMS === 0) journal.trim(LOG, this.revision).catch(() => undefined);
+    }
+    this.heldUntil = 0;
+  }
+}

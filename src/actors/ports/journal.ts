@@ -1,0 +1,27 @@
+export interface Entry {
+  /** Rises along a log, though not by one. */
+  revision: number;
+  body: string;
+}
+
+export type AppendResult = { kind: "appended"; revision: number } | { kind: "conflict" };
+
+/** The most that an entry may take as UTF-8. */
+export const ENTRY_BYTES = 1000 * 1024;
+
+/** Durable logs, each with one writer at a time. A log's name is DNS labels joined by dots. */
+export interface Journal {
+  /** Yields the entries oldest first, then ends. */
+  read(log: string): AsyncIterable<Entry>;
+
+  last(log: string): Promise<Entry | undefined>;
+
+  /**
+   * Stores the entry if the log is still at `expectedRevision` (0 when new). It keeps trying until it knows which,
+   * through an outage or a full store, and rejects only when the signal is aborted. One append at a time for a log.
+   */
+  append(log: string, body: string, expectedRevision: number, signal: AbortSignal): Promise<AppendResult>;
+
+  /** Drops the entries before that revision. */
+  trim(log: string, revision: number): Promise<void>;
+}

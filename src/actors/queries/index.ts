@@ -1,0 +1,106 @@
+import { createHash } from "node:crypto";
+import { rangesOf } from "../../machines/array/index-set.js";
+import { planOf } from "../../machines/array/plan.js";
+import { REFERENCE_PREFIX } from "../../spec/files.js";
+import { stringifyJson } from "../../spec/json.js";
+import { LIMITS } from "../../spec/limits.js";
+import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
+import { checkDocument } from "../../spec/read.js";
+import { itemPartKey } from "../effects/identity.js";
+import { reusableOutputs } from "../effects/recovery.js";
+import { loadItems } from "../effects/scope.js";
+import { commitsOf } from "../host/load.js";
+import { objectionToRecovery } from "../intake/submit.js";
+import { exportLines } from "../replay/export.js";
+import type { LogRecord } from "../run/records.js";
+import type { Services } from "../services.js";
+import type { Supervisor } from "../supervisor.js";
+import { listRuns } from "./list.js";
+import { readLogs } from "./logs.js";
+import { RunReader } from "./runs.js";
+import { getExecution, getSummary } from "./summaries.js";
+
+const MOST_RANGES = 50;
+
+export function createApi(services: Services, supervisor: Supervisor): Api {
+  const reader = new RunReader(services, supervisor);
+  return { queries: queriesOf(reader), downloads: downloadsOf(reader) };
+}
+
+function queriesOf(reader: RunReader): Queries {
+  const { values, pools } = reader.services;
+  const get: Queries["get"] = (query) => getSummary(reader, query);
+  return {
+    get,
+    list: (query) => listRuns(reader, get, query),
+    execution: (query) => getExecution(reader, query),
+    document: (query) => reader.read(query, (run) => run.accepted.document),
+
+    async previewRecovery(query) {
+      const objection = objectionToRecovery(await get(query));
+      if (objection !== undefined) throw new QueryError("Invalid", objection);
+      const { spec } = checkDocument(query.document);
+      if (!spec.array) return { keep: 0, run: 1, indexes: [] };
+      const earlier = await reader.read(query, (run) => run);
+      const items = await loadItems(values, earlier.id, spec);
+      const { size } = planOf(items.fields, items.count, earlier.accepted.settings.limits);
+      const reusable = await reusableOutputs(values, earlier, items, size);
+      const again = Array.from({ length: size }, (_, index) => index).filter((index) => !reusable[index]);
+      return { keep: size - again.length, run: again.length, indexes: rangesOf(again, MOST_RANGES) };
+    },
+
+    async storeItems({ namespace, items }) {
+      const content = Buffer.from(stringifyJson(items));
+      if (!Array.isArray(items) || content.length > LIMITS.itemPartBytes) {
+        throw new QueryError("Invalid", `a part is a list of at most ${LIMITS.itemPartBytes / 1024} KiB`);
+      }
+      const part = createHash("sha256").update(content).digest("hex");
+      await values.write(itemPartKey(namespace, part), content);
+      return { part };
+    },
+
+    pools: async () => [...pools.configured.values()].map((pool) => pool.summary()),
+
+    async resizePool({ name, size }) {
+      const pool = pools.configured.get(name);
+      if (!pool) throw new QueryError("NotFound", pools.describeUnknown(name));
+      if (!Number.isSafeInteger(size) || size < 0)
+        throw new QueryError("Invalid", "a pool's size is a whole number, 0 or more");
+      await pool.resize(size);
+      return pool.summary();
+    },
+  };
+}
+
+function downloadsOf(reader: RunReader): Downloads {
+  const { values, journal } = reader.services;
+  return {
+    logs: (query, signal) => readLogs(reader, query, signal),
+
+    async *outputs(query) {
+      const { outputs, storedOutputs } = await (query.index === undefined
+        ? getSummary(reader, query)
+        : getExecution(reader, query));
+      if (storedOutputs) yield* await values.read(storedOutputs);
+      else yield Buffer.from(stringifyJson(outputs));
+    },
+
+    async *file({ namespace, reference }) {
+      const key = reference.slice(REFERENCE_PREFIX.length);
+      if (!reference.startsWith(`${REFERENCE_PREFIX}${namespace}/`) || key.split("/").includes("..")) {
+        throw new QueryError("Invalid", `a reference in this namespace starts with ${REFERENCE_PREFIX}${namespace}/`);
+      }
+      const content = await values.find({ store: "data", key });
+      if (!content) throw new QueryError("NotFound", `${reference} is not a file in the data store`);
+      yield* content;
+    },
+
+    async *export(query) {
+      await getSummary(reader, query);
+      const commits = async function* (): AsyncGenerator<LogRecord[]> {
+        for await (const { records } of commitsOf(journal, query)) yield records;
+      };
+      for await (const lines of exportLines(commits())) yield Buffer.from(lines);
+    },
+  };
+}

@@ -1,0 +1,66 @@
+import type { Attempt } from "../../machines/task/types.js";
+import { QueryError, type LogsQuery } from "../../spec/queries.js";
+import { logKey, refOf, type AttemptId } from "../effects/identity.js";
+import { sleep } from "../ports/clock.js";
+import type { Run } from "../run/run.js";
+import { executionOf, type RunReader } from "./runs.js";
+
+const POLL_MS = 100;
+
+interface Source {
+  id: AttemptId;
+  attempt: Attempt;
+  container: string;
+}
+
+/** From the cluster while the pod is there, and from the store after that. */
+export async function* readLogs(reader: RunReader, query: LogsQuery, signal: AbortSignal): AsyncGenerator<Uint8Array> {
+  const { cluster, clock, values, dataStore } = reader.services;
+  let pinned = query;
+  while (!signal.aborted) {
+    const source = await reader.read(query, (run) => sourceOf(run, pinned));
+    if (source) {
+      const { id, attempt, container } = source;
+      pinned = { ...query, attempt: attempt.number };
+      const isSaved = attempt.removed || attempt.deleted?.savedLogs.includes(container);
+      const options = { container, follow: query.follow, signal };
+      const live = isSaved ? undefined : await cluster.logs(refOf(id.namespace, attempt.resource!), options);
+      const logs = live ?? (await values.find({ key: logKey(id, container) }));
+      if (logs) return yield* logs;
+      if (attempt.removed && !dataStore && !attempt.failure) {
+        throw new QueryError(
+          "NotFound",
+          "with no data store, only a failed attempt's logs are kept; configure a store to keep them all",
+        );
+      }
+      if (attempt.removed || (!query.follow && !attempt.closed)) return;
+    } else if (!query.follow) {
+      return;
+    }
+    await sleep(clock, POLL_MS, signal);
+  }
+}
+
+/** Nothing where the pod is yet to come. */
+function sourceOf(run: Run, query: LogsQuery): Source | undefined {
+  const task = executionOf(run, query);
+  if (task && !task.is("task")) throw new QueryError("Invalid", `${query.name} is an array; name a shard with --index`);
+  const attempts = task?.context.attempts ?? [];
+  const attempt = query.attempt === undefined ? attempts.findLast((each) => each.resource) : attempts[query.attempt];
+  const what = query.attempt === undefined ? "it" : `its attempt ${query.attempt}`;
+  if (!task || !attempt?.resource) {
+    if (!(task ?? run.root).status.outcome && !attempt?.closed) return undefined;
+    throw new QueryError("NotFound", `${query.name} has no logs: ${what} never had a pod`);
+  }
+  const { kind, name, containers } = attempt.resource;
+  if (!containers)
+    throw new QueryError(
+      "Invalid",
+      `${query.name} runs a ${kind}, whose pods are its own; try kubectl logs ${kind.toLowerCase()}/${name}`,
+    );
+  const container = query.container ?? containers[0]!;
+  if (!containers.includes(container)) {
+    throw new QueryError("NotFound", `the pod has no container "${container}"; it has ${containers.join(", ")}`);
+  }
+  return { id: { ...run.id, path: task.path, attempt: attempt.number }, attempt, container };
+}

@@ -1,0 +1,72 @@
+import { createHash } from "node:crypto";
+import { isJsonObject, parseJson, stringifyJson } from "../../spec/json.js";
+import type { LogRecord } from "../run/records.js";
+
+export class ExportError extends Error {
+  override name = "ExportError";
+}
+
+/** A record as a line. `check` covers the rest of the line and the check before it, and `last` marks the end. */
+type Line = LogRecord & { last?: true; check?: string };
+
+function checkOf(previous: string, text: string): string {
+  return createHash("sha256").update(previous).update(text).digest("hex").slice(0, 16);
+}
+
+/** JSON Lines, in which a change, a gap or a cut shows. It guards against accidents: it is no signature. */
+export async function* exportLines(commits: AsyncIterable<LogRecord[]>): AsyncGenerator<string> {
+  let check = "";
+  const lineOf = (record: Line): string => {
+    const text = stringifyJson(record);
+    check = checkOf(check, text);
+    return `${text.slice(0, -1)},"check":"${check}"}\n`;
+  };
+  let held: LogRecord[] = [];
+  for await (const records of commits) {
+    yield held.map(lineOf).join("");
+    held = records;
+  }
+  yield held.map((record) => lineOf(record === held.at(-1) ? { ...record, last: true } : record)).join("");
+}
+
+export function readExport(text: string): { records: LogRecord[]; damage: string[] } {
+  const records: LogRecord[] = [];
+  const damage: string[] = [];
+  let previous = "";
+  let complete = false;
+  for (const [position, source] of text.split("\n").entries()) {
+    // Trimming takes a byte-order mark and a carriage return too.
+    const trimmed = source.trim();
+    if (trimmed === "") continue;
+    const line = parseLine(trimmed);
+    if (!line) {
+      if (records.length === 0) throw new ExportError(`line ${position + 1} is not a record of an exported log`);
+      damage.push(`line ${position + 1} is not a record`);
+      continue;
+    }
+    const { check, ...content } = line;
+    const { last, ...record } = content;
+    const expected = (records.at(-1)?.n ?? -1) + 1;
+    if (record.n !== expected)
+      damage.push(`line ${position + 1} has record ${record.n}, so record ${expected} is missing or out of place`);
+    else if (check !== checkOf(previous, stringifyJson(content)))
+      damage.push(`line ${position + 1}: record ${record.n} was changed`);
+    previous = String(check);
+    complete = last === true;
+    records.push(record);
+  }
+  if (records.length === 0) throw new ExportError("it has no records");
+  if (!complete) damage.push(`the log is cut short after record ${records.at(-1)!.n}`);
+  return { records, damage };
+}
+
+function parseLine(source: string): Line | undefined {
+  try {
+    const line = parseJson(source);
+    const isRecord =
+      isJsonObject(line) && typeof line.n === "number" && typeof line.path === "string" && isJsonObject(line.event);
+    return isRecord ? (line as unknown as Line) : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,69 @@
+import type { Deadline, Effect } from "../../machines/execution.js";
+import type { Summary } from "../../spec/summary.js";
+import { ReplayError, type LogRecord } from "../run/records.js";
+import { Run } from "../run/run.js";
+import { runSummary } from "../run/summary.js";
+
+export { ExportError, readExport } from "./export.js";
+export { ReplayError, type LogRecord };
+
+export interface ReplayStep {
+  record: LogRecord;
+  /** Absent for the first record. */
+  from: string | undefined;
+  to: string;
+  /** Those that the new state calls for and the old one did not. */
+  effects: Effect[];
+  /** Where it is new too. */
+  deadline?: Deadline;
+  divergence?: string;
+}
+
+/** Sends a log through the machines that ran it, one record at a time, with no I/O. */
+export class Replay {
+  private current: Run | undefined;
+
+  get run(): Run {
+    if (!this.current) throw new ReplayError("the log has no records");
+    return this.current;
+  }
+
+  step(record: LogRecord): ReplayStep {
+    const known = this.current?.find(record.path);
+    const from = known?.state;
+    const before = known?.intent();
+    const divergence = this.apply(record);
+    const execution = this.run.find(record.path)!;
+    const { effects, deadline } = execution.intent();
+    return {
+      record,
+      from,
+      to: execution.state,
+      effects: effects.filter((effect) => !before?.effects.some((old) => isSame(old, effect))),
+      deadline: deadline && isSame(deadline, before?.deadline) ? undefined : deadline,
+      divergence,
+    };
+  }
+
+  summary(): Summary {
+    return runSummary(this.run);
+  }
+
+  contextOf(path: string): unknown {
+    return this.run.find(path)?.context;
+  }
+
+  private apply(record: LogRecord): string | undefined {
+    try {
+      this.current ??= Run.begunBy(record);
+      return this.current.replay(record);
+    } catch (error) {
+      if (error instanceof ReplayError) throw error;
+      throw new ReplayError(`record ${record.n} cannot be applied: ${(error as Error).message}`, { cause: error });
+    }
+  }
+}
+
+function isSame(one: object, other: object | undefined): boolean {
+  return Object.entries(one).every(([key, value]) => (other as Record<string, unknown> | undefined)?.[key] === value);
+}

@@ -1,0 +1,63 @@
+import type { ArrayEvent } from "../../machines/array/types.js";
+import type { PluginState } from "../../machines/execution.js";
+import type { Defaults } from "../../machines/task/policy.js";
+import type { TaskEvent } from "../../machines/task/types.js";
+import type { Command } from "../../spec/command.js";
+import type { Config } from "../../spec/config.js";
+import type { Document } from "../../spec/document.js";
+import type { Rejection } from "../../spec/events.js";
+import type { RunId } from "../../spec/summary.js";
+
+export const FORMAT_VERSION = 1;
+
+/** A run's first event. It holds all the settings that the run will ever use, so a later change leaves it alone. */
+export interface Accepted extends RunId {
+  type: "accepted";
+  document: Document;
+  digest: string;
+  settings: { limits: Defaults } & Pick<Config, "defaults" | "logLinks">;
+}
+
+export type ExecutionEvent = TaskEvent | ArrayEvent;
+
+/** These concern the run as a whole, and reach no machine. */
+export type RunEvent =
+  Accepted | { type: "claimed"; leader: string } | { type: "commandRejected"; error: Rejection } | { type: "settled" };
+
+/** The inbox message that a record answers. */
+export interface Origin {
+  sequence: number;
+  id?: string;
+  command?: Command;
+}
+
+export interface LogRecord {
+  v: number;
+  /** Its position in the run's log, from 0. */
+  n: number;
+  at: number;
+  /** Of its execution: empty for the run's own, and the index for a shard. */
+  path: string;
+  /** Without its plugin state, which is beside it. */
+  event: ExecutionEvent | RunEvent;
+  /** The state that the machine reached. */
+  state: string;
+  plugin?: PluginState;
+  origin?: Origin;
+}
+
+/** One entry of a run's log. */
+export interface Commit {
+  /** The public events of the records before this position have been published. */
+  announced: number;
+  records: LogRecord[];
+}
+
+/** The log cannot be followed past this point, by this release. */
+export class ReplayError extends Error {
+  override name = "ReplayError";
+}
+
+export function logOf(run: { namespace: string; name: string }): string {
+  return `run.${run.namespace}.${run.name}`;
+}

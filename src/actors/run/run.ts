@@ -1,0 +1,142 @@
+import type { Timed } from "../../machines/execution.js";
+import type { RunId } from "../../spec/summary.js";
+import { childrenOf, rootExecution } from "./births.js";
+import type { Execution } from "./execution.js";
+import {
+  FORMAT_VERSION,
+  ReplayError,
+  type Accepted,
+  type ExecutionEvent,
+  type LogRecord,
+  type Origin,
+  type RunEvent,
+} from "./records.js";
+
+const RUN_EVENTS = new Set<string>(["accepted", "claimed", "commandRejected", "settled"] satisfies RunEvent["type"][]);
+
+/** The executions of one run, and the one way in which events reach them, live or in a replay. It does no I/O. */
+export class Run {
+  readonly id: RunId;
+  readonly root: Execution;
+  /** Those that have an actor. */
+  readonly live = new Set<Execution>();
+  /** Those that may have a step due. */
+  readonly stirred = new Set<Execution>();
+  /** Those that were admitted or changed since the host last looked, and so may call for other effects. */
+  readonly changed = new Set<Execution>();
+  /** How many records it has. */
+  length = 0;
+  /** The sequence of the last inbox message that it has answered. */
+  lastMessage = 0;
+  settled = false;
+  private readonly executions = new Map<string, Execution>();
+
+  constructor(
+    readonly accepted: Accepted,
+    readonly createdAt: number,
+  ) {
+    const { namespace, name, uid, document, settings } = accepted;
+    this.id = { namespace, name, uid };
+    this.root = rootExecution(document.spec, createdAt, settings.limits);
+    this.admit(this.root);
+  }
+
+  /** The run that a log begins. Its first record still has to be replayed, like the others. */
+  static begunBy(record: LogRecord): Run {
+    checkFormat(record);
+    if (record.event.type !== "accepted") throw new ReplayError("the log does not begin with the run's acceptance");
+    return new Run(record.event, record.at);
+  }
+
+  find(path: string): Execution | undefined {
+    return this.executions.get(path);
+  }
+
+  childOf(parent: Execution, key: string | number): Execution | undefined {
+    return this.find(parent.path ? `${parent.path}/${key}` : String(key));
+  }
+
+  /** Applies an event and gives its record. An event that changes nothing has none, unless it answers a message. */
+  record(execution: Execution, event: ExecutionEvent | RunEvent, at: number, origin?: Origin): LogRecord | undefined {
+    if (!this.apply(execution, { ...event, at }, origin) && !origin) return undefined;
+    const { path, state } = execution;
+    const plugin = execution.is("task") ? execution.context.plugin : undefined;
+    const bare = "plugin" in event ? ({ ...event, plugin: undefined } as ExecutionEvent) : event;
+    return { v: FORMAT_VERSION, n: this.length++, at, path, event: bare, state, plugin, origin };
+  }
+
+  /** Applies a stored record, and says how the machine's answer differs from the one recorded, if it does. */
+  replay(record: LogRecord): string | undefined {
+    checkFormat(record);
+    const { n, path, event, at, plugin, origin, state } = record;
+    const execution = this.find(path);
+    if (!execution) throw new ReplayError(`record ${n} is for an execution, "${path}", that was never admitted`);
+    const expected = this.length;
+    this.length = n + 1;
+    const changed = this.apply(execution, { ...event, at, plugin } as Timed<ExecutionEvent | RunEvent>, origin);
+    if (n !== expected) return `record ${n} stands where record ${expected} should`;
+    if (execution.state !== state) return `record ${n} says ${state}, but ${event.type} leads to ${execution.state}`;
+    if (!changed && !origin) return `record ${n}, ${event.type}, changes nothing in ${state}`;
+    return undefined;
+  }
+
+  private apply(
+    execution: Execution,
+    event: Timed<ExecutionEvent | RunEvent>,
+    origin?: Origin,
+  ): boolean {
+    if (origin) this.lastMessage = origin.sequence;
+    if (isRunEvent(event)) {
+      this.settled ||= event.type === "settled";
+      return true;
+    }
+    const before = execution.status;
+    if (!execution.send(event)) return false;
+    this.stirred.add(execution);
+    this.changed.add(execution);
+    for (const child of childrenOf(execution, event, event.at, this.accepted.settings.limits)) this.admit(child);
+    if (before.ending !== execution.status.ending || before.paused !== execution.status.paused) {
+      for (const child of execution.liveChildren ?? []) this.stirred.add(child);
+    }
+    if (event.type === "childEnded") this.noteReport(execution, event.child);
+    this.retireIfDone(execution);
+    return true;
+  }
+
+  private admit(execution: Execution): void {
+    this.executions.set(execution.path, execution);
+    this.live.add(execution);
+    this.stirred.add(execution);
+    this.changed.add(execution);
+    execution.parent?.liveChildren!.add(execution);
+  }
+
+  private noteReport(parent: Execution, key: string): void {
+    const child = this.childOf(parent, key);
+    if (!child) throw new ReplayError(`"${key}" ended, but was never admitted`);
+    child.reported = true;
+    if (child.status.phase === "Failed") parent.failedChildren!.push(child);
+    this.retireIfDone(child);
+  }
+
+  private retireIfDone(execution: Execution): void {
+    const { parent } = execution;
+    if (!parent || !execution.reported || !execution.isDone) return;
+    execution.retire();
+    this.live.delete(execution);
+    this.stirred.delete(execution);
+    parent.liveChildren!.delete(execution);
+    this.stirred.add(parent);
+    this.retireIfDone(parent);
+  }
+}
+
+function isRunEvent(event: Timed<ExecutionEvent | RunEvent>): event is Timed<RunEvent> {
+  return RUN_EVENTS.has(event.type);
+}
+
+function checkFormat({ v, n }: LogRecord): void {
+  if (v !== FORMAT_VERSION) {
+    throw new ReplayError(`record ${n} has format version ${v}, and this release reads version ${FORMAT_VERSION}`);
+  }
+}

@@ -1,0 +1,50 @@
+import type { PluginRegistry } from "../plugins/registry.js";
+import type { Config } from "../spec/config.js";
+import type { ApiQueue } from "./api-queue.js";
+import type { PodTemplates } from "./effects/pod-templates.js";
+import type { QuotaGate } from "./effects/quota-gate.js";
+import type { Reaper } from "./effects/reaper.js";
+import type { Pools } from "./pools/pools.js";
+import type { Bulletin } from "./ports/bulletin.js";
+import type { Clock } from "./ports/clock.js";
+import type { Cluster } from "./ports/cluster.js";
+import type { HintChannel } from "./ports/hints.js";
+import type { Inbox } from "./ports/inbox.js";
+import type { Journal } from "./ports/journal.js";
+import type { Logger } from "./ports/logger.js";
+import type { DataStore, Store } from "./ports/store.js";
+import type { Values } from "./values.js";
+import type { Watcher } from "./watcher/index.js";
+
+/** All that an engine is given. */
+export interface Ports {
+  clock: Clock;
+  logger: Logger;
+  journal: Journal;
+  inbox: Inbox;
+  bulletin: Bulletin;
+  hints: HintChannel;
+  cluster: Cluster;
+  /** For large values where there is no data store. */
+  natsStore: Store;
+  dataStore?: DataStore;
+  plugins: PluginRegistry;
+  config: Config;
+}
+
+/** What the runs of one term of leadership share. */
+export interface Services extends Ports {
+  installation: string;
+  leader: string;
+  /** Aborted when the term ends. */
+  signal: AbortSignal;
+  api: ApiQueue;
+  values: Values;
+  pools: Pools;
+  quota: QuotaGate;
+  reaper: Reaper;
+  podTemplates: PodTemplates;
+  /** The logs that are being followed while their pods stop. */
+  followedLogs: Set<object>;
+  watcher: Pick<Watcher, "watch" | "relist">;
+}

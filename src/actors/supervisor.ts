@@ -1,0 +1,221 @@
+import pLimit from "p-limit";
+import { PluginStateError } from "../plugins/registry.js";
+import { publicEvent } from "../spec/events.js";
+import type { RunId, Summary } from "../spec/summary.js";
+import { messageOf } from "../spec/text.js";
+import { backoff } from "./backoff.js";
+import { perform } from "./effects/perform.js";
+import { loadRun } from "./host/load.js";
+import { Outbox } from "./host/outbox.js";
+import { Fenced, HostClosed, RunHost, type HostListener } from "./host/run-host.js";
+import type { Lease } from "./lease.js";
+import type { Ledger } from "./ledger.js";
+import { parkedRun, type ParkedRun } from "./parked.js";
+import { sleep } from "./ports/clock.js";
+import type { Execution } from "./run/execution.js";
+import { ReplayError, type Accepted, type ExecutionEvent, type Origin } from "./run/records.js";
+import { Run } from "./run/run.js";
+import { runSummary } from "./run/summary.js";
+import type { Services } from "./services.js";
+
+const LOADS_AT_ONCE = 16;
+/** A run that crashes this often, with no long calm in between, is parked. */
+const MOST_CRASHES = 3;
+const CALM_MS = 10 * 60_000;
+
+/** The roster lists the runs that are not settled, so that start-up reads only theirs. */
+export interface RosterEntry extends RunId {
+  kind: Summary["kind"];
+  createdAt: number;
+}
+
+export type LiveRun = RunHost | ParkedRun;
+
+interface Slot {
+  entry: RosterEntry;
+  /** Absent while it is being loaded. */
+  current?: LiveRun;
+  loading?: Promise<unknown>;
+  crashes: { count: number; at: number };
+}
+
+type Name = Pick<RunId, "namespace" | "name">;
+
+const keyOf = ({ namespace, name }: Name): string => `${namespace}/${name}`;
+
+/** Keeps one host for each live run, from its acceptance or its recovery until it is settled. */
+export class Supervisor implements HostListener {
+  private readonly slots = new Map<string, Slot>();
+  private readonly limitLoads = pLimit(LOADS_AT_ONCE);
+
+  constructor(
+    private readonly services: Services,
+    private readonly roster: Ledger<RosterEntry>,
+    private readonly lease: Pick<Lease, "held">,
+  ) {}
+
+  /** Resolves once every live run is hosted or parked. Each one works as soon as it is loaded. */
+  async recover(): Promise<void> {
+    await Promise.all([...this.roster.entries.values()].map((entry) => this.load(this.newSlot(entry))));
+  }
+
+  stop(): void {
+    for (const { current } of this.slots.values()) if (current instanceof RunHost) current.close();
+  }
+
+  /** In the order of their acceptance. */
+  entries(): RosterEntry[] {
+    return [...this.slots.values()].map((slot) => slot.entry);
+  }
+
+  /** Without waiting: `loading` where it is live and not hosted yet. */
+  peek(name: Name): LiveRun | "loading" | undefined {
+    const slot = this.slots.get(keyOf(name));
+    return slot && (slot.current ?? "loading");
+  }
+
+  /** Calls `use` with the run, or with nothing where it is not live, and again if its host closes under the call. */
+  async withRun<Result>(name: Name, use: (run: LiveRun | undefined) => Promise<Result>): Promise<Result> {
+    for (;;) {
+      this.services.signal.throwIfAborted();
+      const slot = this.slots.get(keyOf(name));
+      try {
+        if (slot && !slot.current) await slot.loading;
+        else return await use(slot?.current);
+      } catch (error) {
+        if (!(error instanceof HostClosed)) throw error;
+      }
+    }
+  }
+
+  /** Starts a new run. False where the name has a log already, which is what makes a name one run's alone. */
+  async accept(accepted: Accepted, origin: Origin): Promise<boolean> {
+    const run = new Run(accepted, this.services.clock.now());
+    const host = new RunHost(this.services, perform, { run, outbox: new Outbox(run), revision: 0 });
+    try {
+      await host.begin(accepted, origin);
+    } catch (error) {
+      if (error instanceof Fenced) return false;
+      throw error;
+    }
+    const slot = this.newSlot({ ...run.id, kind: accepted.document.kind, createdAt: run.createdAt });
+    // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
+    const enrolled = this.roster.set(keyOf(run.id), slot.entry);
+    slot.current = host;
+    host.start(this, false);
+    await enrolled;
+    return true;
+  }
+
+  /** For a log that is neither live nor settled: its acceptance was committed just before a crash. */
+  async adopt(entry: RosterEntry): Promise<void> {
+    await Promise.all([this.roster.set(keyOf(entry), entry), this.load(this.newSlot(entry))]);
+  }
+
+  onDone(host: RunHost): void {
+    this.settle(host).catch((error: unknown) => host.crash(error));
+  }
+
+  onCrash(host: RunHost, error: unknown): void {
+    const { logger, clock, signal, watcher } = this.services;
+    if (signal.aborted) return;
+    const slot = this.slots.get(keyOf(host.run.id))!;
+    logger.error({ ...host.run.id, err: error }, "a run crashed, and is rebuilt from its log");
+    if (!(error instanceof Fenced)) {
+      const earlier = clock.now() - slot.crashes.at < CALM_MS ? slot.crashes.count : 0;
+      slot.crashes = { count: earlier + 1, at: clock.now() };
+    }
+    // Its hints are dropped while it loads, so they are asked for again.
+    this.load(slot, slot.crashes.count >= MOST_CRASHES ? messageOf(error) : undefined).then(
+      () => watcher.relist(),
+      () => undefined,
+    );
+  }
+
+  private newSlot(entry: RosterEntry): Slot {
+    const slot = { entry, crashes: { count: 0, at: 0 } };
+    this.slots.set(keyOf(entry), slot);
+    return slot;
+  }
+
+  /** It rejects only at the end of the term. */
+  private load(slot: Slot, reasonToPark?: string): Promise<void> {
+    const { clock, logger, signal } = this.services;
+    const keepTrying = async (): Promise<void> => {
+      for (let failures = 0; ; failures++) {
+        signal.throwIfAborted();
+        try {
+          return await this.limitLoads(() => this.host(slot, reasonToPark));
+        } catch (error) {
+          if (!signal.aborted) logger.warn({ ...slot.entry, error: messageOf(error) }, "a run could not be loaded yet");
+          await sleep(clock, backoff(failures, 100, 5000), signal);
+        }
+      }
+    };
+    slot.current = undefined;
+    return (slot.loading = keepTrying());
+  }
+
+  private async host(slot: Slot, reasonToPark: string | undefined): Promise<void> {
+    const { journal, plugins, leader, signal, watcher } = this.services;
+    let run: Run | undefined;
+    try {
+      const loaded = await loadRun(journal, slot.entry);
+      if (!loaded) throw new ReplayError("its log is gone");
+      run = loaded.run;
+      if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);
+      const migrations = migrationsOf(run, plugins);
+      const host = new RunHost(this.services, perform, loaded);
+      await this.lease.held();
+      if (!run.settled) await host.begin({ type: "claimed", leader });
+      await host.prepare(migrations);
+      signal.throwIfAborted();
+      for (const task of run.live) {
+        const resource = task.is("task") && task.context.attempts.at(-1)?.resource;
+        if (resource) watcher.watch({ apiVersion: resource.apiVersion, kind: resource.kind }, run.id.namespace);
+      }
+      slot.current = host;
+      host.start(this, true);
+    } catch (error) {
+      if (!(error instanceof ReplayError || error instanceof PluginStateError)) throw error;
+      this.park(slot, messageOf(error), run);
+    }
+  }
+
+  private park(slot: Slot, message: string, run: Run | undefined): void {
+    const { bulletin, clock, logger, leader, signal } = this.services;
+    const { namespace, name, uid } = slot.entry;
+    logger.error({ namespace, name, uid, reason: message }, "a run is parked, with its pods untouched");
+    slot.current = parkedRun(slot.entry, message, run);
+    const event = publicEvent("dev.sortie.run.parked", `${uid}.parked.${leader}`, clock.now(), {
+      namespace,
+      name,
+      uid,
+      message,
+    });
+    bulletin.announce(event, signal).catch(() => undefined);
+  }
+
+  private async settle(host: RunHost): Promise<void> {
+    const { bulletin, logger, signal } = this.services;
+    const { run } = host;
+    await host.outbox.drained();
+    const summary = { ...runSummary(run), settled: true };
+    await bulletin.file({ summary, digest: run.accepted.digest, lastMessage: run.lastMessage }, signal);
+    if (!run.settled) await host.update(run.root, (send) => send({ type: "settled" }));
+    logger.debug({ ...run.id, phase: summary.phase }, "a run has settled");
+    this.slots.delete(keyOf(run.id));
+    host.close();
+    await this.roster.delete(keyOf(run.id));
+  }
+}
+
+function migrationsOf(run: Run, plugins: Services["plugins"]): Map<Execution, ExecutionEvent> {
+  const migrations = new Map<Execution, ExecutionEvent>();
+  for (const execution of run.live) {
+    const logged = execution.is("task") && !execution.isDone ? execution.context.plugin : undefined;
+    const current = logged && plugins.migrate(logged);
+    if (current && current !== logged) migrations.set(execution, { type: "pluginMigrated", plugin: current });
+  }
+  return migrations;
+}

@@ -1,0 +1,146 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  connect,
+  Events,
+  type ConnectionOptions,
+  type JetStreamClient,
+  type JetStreamManager,
+  type NatsConnection,
+  type NatsError,
+} from "nats";
+import { QueryError } from "../../spec/queries.js";
+
+const REQUEST_TIMEOUT_MS = 5000;
+const DROPPED = "the connection to NATS is down";
+
+/** One connection that never gives up on its server, and says when it has been interrupted. */
+export class Connection {
+  readonly jetStream: JetStreamClient;
+  private interruption = newInterruption();
+  isUp = true;
+  private readonly pending = new Set<(error: Error) => void>();
+  private readonly onReconnect = new Set<() => void>();
+
+  private constructor(
+    readonly nats: NatsConnection,
+    readonly manager: JetStreamManager,
+  ) {
+    this.jetStream = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
+    void this.watchStatus();
+  }
+
+  /** The URL may hold a token, or a user and a password. Neither appears in an error. */
+  static async open(url: string, name: string): Promise<Connection> {
+    const options = optionsOf(url);
+    const nats = await connect({
+      ...options,
+      name,
+      timeout: REQUEST_TIMEOUT_MS,
+      maxReconnectAttempts: -1,
+      reconnectTimeWait: 200,
+      ignoreAuthErrorAbort: true,
+      pingInterval: 10_000,
+      noAsyncTraces: true,
+    }).catch((error: NatsError) => {
+      throw new QueryError("Unavailable", `cannot connect to NATS at ${String(options.servers)}: ${causeOf(error)}`);
+    });
+    return new Connection(nats, await nats.jetstreamManager({ checkAPI: false, timeout: REQUEST_TIMEOUT_MS }));
+  }
+
+  /** Aborted when the connection next drops, since whatever was on its way is lost then. */
+  get interrupted(): AbortSignal {
+    return this.interruption.signal;
+  }
+
+  whenReconnected(listener: () => void, signal: AbortSignal): void {
+    this.onReconnect.add(listener);
+    signal.addEventListener("abort", () => this.onReconnect.delete(listener));
+  }
+
+  /** Repeats a call that is safe to repeat until it succeeds. It rejects only when the signal is aborted. */
+  async persist<Result>(
+    signal: AbortSignal,
+    call: () => Promise<Result>,
+    onError: (error: NatsError) => void,
+  ): Promise<Result> {
+    for (let failures = 0; ; failures++) {
+      if (!this.isUp) await this.whenUp(signal);
+      signal.throwIfAborted();
+      try {
+        return await this.once(call);
+      } catch (error) {
+        if (this.nats.isClosed()) throw error;
+        if (!signal.aborted) onError(error as NatsError);
+      }
+      if (!signal.aborted) await sleep(Math.min(20 * 2 ** failures, 500));
+    }
+  }
+
+  async close(): Promise<void> {
+    if (this.isUp)
+      await Promise.race([this.nats.flush().catch(() => undefined), sleep(500, undefined, { ref: false })]);
+    await this.nats.close();
+    this.interruption.abort();
+  }
+
+  async whenUp(signal: AbortSignal): Promise<void> {
+    while (!this.isUp && !signal.aborted && !this.nats.isClosed()) await sleep(50);
+  }
+
+  /** Fails as soon as the connection drops, where the client would wait out its time-out. */
+  once<Result>(call: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (!this.isUp) return reject(new Error(DROPPED));
+      this.pending.add(reject);
+      void call()
+        .then(resolve, reject)
+        .finally(() => this.pending.delete(reject));
+    });
+  }
+
+  private async watchStatus(): Promise<void> {
+    for await (const { type } of this.nats.status()) {
+      if (type === Events.Disconnect) {
+        this.isUp = false;
+        for (const reject of this.pending) reject(new Error(DROPPED));
+        this.interruption.abort();
+      } else if (type === Events.Reconnect) {
+        this.isUp = true;
+        this.interruption = newInterruption();
+        for (const listener of this.onReconnect) listener();
+      }
+    }
+  }
+}
+
+function newInterruption(): AbortController {
+  const controller = new AbortController();
+  // Every reader of a stream listens to it.
+  setMaxListeners(0, controller.signal);
+  return controller;
+}
+
+function optionsOf(text: string): ConnectionOptions {
+  const urls = text.split(",").map((each) => URL.parse(each.includes("://") ? each.trim() : `nats://${each.trim()}`));
+  if (!urls.every((url): url is URL => url !== null && url.host !== "")) {
+    throw new QueryError("Invalid", "the NATS address is not a URL such as nats://TOKEN@host:4222");
+  }
+  const [user, pass] = [urls[0]!.username, urls[0]!.password].map(decodeURIComponent);
+  const credentials = pass ? { user, pass } : user ? { token: user } : {};
+  return { servers: urls.map((url) => url.host), ...credentials, ...(urls[0]!.protocol === "tls:" && { tls: {} }) };
+}
+
+function causeOf({ code, message }: NatsError): string {
+  const causes: Record<string, string> = {
+    CONNECTION_REFUSED: "nothing is listening there",
+    AUTHORIZATION_VIOLATION: "it refused the credentials in the URL",
+    TIMEOUT: "it did not answer as a NATS server",
+  };
+  return causes[code] ?? message;
+}
+
+/** JetStream's own code for an error, such as 10037 for a message that is not there. */
+export function apiCodeOf(error: unknown): number | undefined {
+  return (error as NatsError).api_error?.err_code;
+}

@@ -1,0 +1,66 @@
+import type { Bulletin } from "../../actors/ports/bulletin.js";
+import type { HintChannel } from "../../actors/ports/hints.js";
+import type { Inbox } from "../../actors/ports/inbox.js";
+import { ENTRY_BYTES, type Journal } from "../../actors/ports/journal.js";
+import type { Logger } from "../../actors/ports/logger.js";
+import type { Store } from "../../actors/ports/store.js";
+import type { Api } from "../../spec/queries.js";
+import { serveApi } from "./api-server.js";
+import { NatsBulletin } from "./bulletin.js";
+import { Connection } from "./connection.js";
+import { NatsHints } from "./hints.js";
+import { NatsInbox } from "./inbox.js";
+import { NatsJournal } from "./journal.js";
+import { NatsStore } from "./store.js";
+import { ensureStreams } from "./streams.js";
+
+/** In an outage every run fails its writes at once, and one line says it all. */
+const QUIET_MS = 10_000;
+
+export interface NatsPorts {
+  journal: Journal;
+  inbox: Inbox;
+  bulletin: Bulletin;
+  hints: HintChannel;
+  natsStore: Store;
+  serve: (api: Api, signal: AbortSignal) => Promise<void>;
+  isUp(): boolean;
+  close(): Promise<void>;
+}
+
+/** The engine's side of NATS, on one connection. It makes the streams that are missing. */
+export async function openNats(url: string, logger: Logger): Promise<NatsPorts> {
+  const connection = await Connection.open(url, "sortie engine");
+  let reportedAt = -Infinity;
+  const onError = (error: Error): void => {
+    if (Date.now() - reportedAt < QUIET_MS) return;
+    reportedAt = Date.now();
+    logger.warn({ error: error.message }, "a call to NATS failed, and will be tried again");
+  };
+  try {
+    checkServer(connection);
+    const [natsStore] = await Promise.all([NatsStore.open(connection), ensureStreams(connection)]);
+    return {
+      journal: new NatsJournal(connection, onError),
+      inbox: new NatsInbox(connection, onError),
+      bulletin: new NatsBulletin(connection, onError),
+      hints: new NatsHints(connection, onError),
+      natsStore,
+      serve: (api, signal) => serveApi(connection, api, signal),
+      isUp: () => connection.isUp,
+      close: () => connection.close(),
+    };
+  } catch (error) {
+    await connection.close();
+    throw error;
+  }
+}
+
+function checkServer({ nats }: Connection): void {
+  const { version, jetstream, max_payload: payload } = nats.info!;
+  const [major = 0, minor = 0] = version.split(".").map(Number);
+  if (major * 1000 + minor < 2010) throw new Error(`nats-server ${version} is too old: Sortie needs 2.10 or later`);
+  if (!jetstream) throw new Error("this nats-server has no JetStream: start it with --jetstream");
+  if (payload <= ENTRY_BYTES)
+    throw new Error(`this nats-server's max_payload is ${payload} bytes: Sortie needs the default of 1 MiB`);
+}

@@ -1,0 +1,156 @@
+import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
+import { ErrorCode, nuid, type Msg, type NatsError } from "nats";
+import type { EventSelection, Receipt, Remote } from "../../actors/ports/remote.js";
+import type { PublicEvent } from "../../spec/events.js";
+import { parseJson, stringifyJson } from "../../spec/json.js";
+import { QueryError, type Downloads, type Queries } from "../../spec/queries.js";
+import { Connection } from "./connection.js";
+import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
+import { pull, readerConfig } from "./streams.js";
+import { isName, STREAMS, SUBJECTS } from "./subjects.js";
+
+const REQUEST_TIMEOUT_MS = LONG_POLL_MS + 10_000;
+const PUBLISH_TRIES = 3;
+
+const QUERIES = [
+  "get",
+  "list",
+  "execution",
+  "document",
+  "previewRecovery",
+  "storeItems",
+  "pools",
+  "resizePool",
+] satisfies (keyof Queries)[];
+const DOWNLOADS = ["logs", "outputs", "file", "export"] satisfies (keyof Downloads)[];
+
+type Query = { namespace: string };
+
+export async function connectRemote(natsUrl: string): Promise<Remote> {
+  const connection = await Connection.open(natsUrl, "sortie client");
+  const ask = (operation: string) => async (query: Query) => parseJson(await text(call(connection, operation, query)));
+  const download = (operation: string) => (query: Query, signal: AbortSignal) =>
+    call(connection, operation, query, signal);
+  return {
+    queries: Object.fromEntries(QUERIES.map((operation) => [operation, ask(operation)])) as unknown as Queries,
+    downloads: Object.fromEntries(
+      DOWNLOADS.map((operation) => [operation, download(operation)]),
+    ) as unknown as Downloads,
+    submit: async (namespace, document) => post(connection, SUBJECTS.submit(checked(namespace)), document),
+    control: async (namespace, name, command) =>
+      post(connection, SUBJECTS.control(checked(namespace), checked(name)), command),
+    events: (selection, signal) => events(connection, selection, signal),
+    ping: () =>
+      request(connection, SUBJECTS.api(EVERY_NAMESPACE, "ping"), "").then(
+        () => true,
+        () => false,
+      ),
+    close: () => connection.close(),
+  };
+}
+
+function checked(name: string): string {
+  if (isName(name)) return name;
+  throw new QueryError(
+    "Invalid",
+    `${JSON.stringify(name)} is not a name: those have at most 63 lower-case letters, digits and dashes`,
+  );
+}
+
+async function* call(
+  connection: Connection,
+  operation: string,
+  query: Query,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  const namespace = query.namespace === EVERY_NAMESPACE ? query.namespace : checked(query.namespace);
+  if ("name" in query) checked(query.name as string);
+  let cursor = "";
+  const cancel = (): void => {
+    if (cursor && !connection.nats.isClosed()) connection.nats.publish(SUBJECTS.api(namespace, "cancel"), cursor);
+  };
+  signal?.addEventListener("abort", cancel);
+  try {
+    do {
+      const reply = await request(
+        connection,
+        SUBJECTS.api(namespace, cursor ? "next" : operation),
+        cursor || stringifyJson(query),
+      );
+      cursor = reply.headers?.get(CURSOR_HEADER) ?? "";
+      if (signal?.aborted) return;
+      const code = reply.headers?.get(ERROR_HEADER);
+      if (code) throw new QueryError(code as QueryError["code"], reply.string());
+      if (reply.data.length > 0) yield reply.data;
+    } while (cursor && !signal?.aborted);
+  } finally {
+    signal?.removeEventListener("abort", cancel);
+    cancel();
+  }
+}
+
+function request(connection: Connection, subject: string, body: string): Promise<Msg> {
+  return connection
+    .once(() => connection.nats.request(subject, body, { timeout: REQUEST_TIMEOUT_MS }))
+    .catch((error: NatsError) => {
+      throw unavailable(error, "no engine is answering on this NATS");
+    });
+}
+
+/** The id makes a repeat harmless, also of a document with `generateName`. */
+async function post(connection: Connection, subject: string, value: unknown): Promise<Receipt> {
+  const msgID = nuid.next();
+  const data = Buffer.from(stringifyJson(value));
+  for (let tried = 1; ; tried++) {
+    try {
+      return { sequence: (await connection.once(() => connection.jetStream.publish(subject, data, { msgID }))).seq };
+    } catch (error) {
+      if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw unavailable(error as NatsError, NO_STREAMS);
+      await sleep(300 * tried);
+    }
+  }
+}
+
+const NO_STREAMS = "no engine has ever run on this NATS, so it has no inbox";
+
+async function events(
+  connection: Connection,
+  { namespace, name, from }: EventSelection,
+  signal: AbortSignal,
+): Promise<AsyncIterable<PublicEvent>> {
+  const subject = SUBJECTS.events(checked(namespace), name === undefined ? "*" : checked(name));
+  const { state } = await connection.manager.streams.info(STREAMS.events).catch((error: NatsError) => {
+    throw error.api_error?.code === 404 ? new QueryError("Unavailable", NO_STREAMS) : unavailable(error, NO_STREAMS);
+  });
+  return follow(connection, subject, from === "start" ? 1 : state.last_seq + 1, signal);
+}
+
+async function* follow(
+  connection: Connection,
+  subject: string,
+  from: number,
+  signal: AbortSignal,
+): AsyncGenerator<PublicEvent> {
+  while (!signal.aborted && !connection.nats.isClosed()) {
+    try {
+      await connection.whenUp(signal);
+      for await (const message of pull(connection, STREAMS.events, readerConfig(subject, from), signal)) {
+        from = message.seq + 1;
+        yield parseJson(message.string()) as unknown as PublicEvent;
+      }
+    } catch (error) {
+      if ((error as NatsError).code === (ErrorCode.PermissionsViolation as string))
+        throw unavailable(error as NatsError, "");
+      if (!signal.aborted && !connection.nats.isClosed()) await sleep(100);
+    }
+  }
+}
+
+function unavailable({ code, message }: NatsError, noResponders: string): QueryError {
+  const causes: Record<string, string> = {
+    [ErrorCode.NoResponders]: noResponders,
+    [ErrorCode.Timeout]: "NATS or the engine did not answer in time",
+  };
+  return new QueryError("Unavailable", message === code ? (causes[code] ?? message) : message);
+}

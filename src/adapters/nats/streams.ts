@@ -1,0 +1,124 @@
+import {
+  AckPolicy,
+  DeliverPolicy,
+  DiscardPolicy,
+  nanos,
+  RetentionPolicy,
+  type ConsumerConfig,
+  type JsMsg,
+  type MsgRequest,
+  type StoredMsg,
+  type StreamConfig,
+} from "nats";
+import { apiCodeOf, type Connection } from "./connection.js";
+import { STREAMS, SUBJECTS } from "./subjects.js";
+
+const STREAM_NOT_FOUND = 10059;
+const MESSAGE_NOT_FOUND = 10037;
+
+/** Messages are up to 1 MiB, and a server cuts off a client that has 64 MiB waiting. */
+const BATCH = 48;
+const PULL_MS = 10_000;
+
+/** None has a limit, and when the server's store is full they refuse what is new and keep what they have. */
+const CONFIGS: (Partial<StreamConfig> & { name: string })[] = [
+  {
+    name: STREAMS.inbox,
+    subjects: [SUBJECTS.submit(">"), "sortie.control.>"],
+    retention: RetentionPolicy.Workqueue,
+    discard: DiscardPolicy.New,
+  },
+  { name: STREAMS.events, subjects: ["sortie.events.>"], discard: DiscardPolicy.New },
+  { name: STREAMS.log, subjects: [SUBJECTS.log(">")], discard: DiscardPolicy.New },
+  { name: STREAMS.summaries, subjects: [SUBJECTS.summary("*", "*")], max_msgs_per_subject: 1 },
+];
+
+/** One that exists is left as its operator has set it. */
+export async function ensureStreams({ manager }: Connection): Promise<void> {
+  await Promise.all(
+    CONFIGS.map((config) =>
+      manager.streams.info(config.name).catch((error: unknown) => {
+        if (apiCodeOf(error) !== STREAM_NOT_FOUND) throw error;
+        return manager.streams.add(config);
+      }),
+    ),
+  );
+}
+
+/** The stream's leader answers, so it is never a replica's stale view. */
+export function storedMessage(
+  { manager }: Connection,
+  stream: string,
+  request: MsgRequest | { seq: number; next_by_subj: string },
+): Promise<StoredMsg | undefined> {
+  return manager.streams.getMessage(stream, request).catch((error: unknown) => {
+    if (apiCodeOf(error) === MESSAGE_NOT_FOUND) return undefined;
+    throw error;
+  });
+}
+
+/** A consumer that lasts for one reading, and costs the server no disk. */
+export function readerConfig(subject: string, from: number): Partial<ConsumerConfig> {
+  return {
+    filter_subject: subject,
+    deliver_policy: DeliverPolicy.StartSequence,
+    opt_start_seq: from,
+    ack_policy: AckPolicy.None,
+    mem_storage: true,
+    num_replicas: 1,
+    inactive_threshold: nanos(10 * 60_000),
+  };
+}
+
+/** What the stream holds now under that subject, from a sequence on. */
+export function scan(connection: Connection, stream: string, subject: string, from: number): AsyncGenerator<JsMsg> {
+  return pull(connection, stream, readerConfig(subject, from));
+}
+
+/**
+ * Makes a consumer and gives its messages: those there are now, or with a signal, all until that is aborted.
+ * It throws rather than skip one, so the caller starts again from what it has.
+ */
+export async function* pull(
+  connection: Connection,
+  stream: string,
+  config: Partial<ConsumerConfig>,
+  signal?: AbortSignal,
+): AsyncGenerator<JsMsg> {
+  const { manager, jetStream, interrupted } = connection;
+  const info = await manager.consumers.add(stream, config);
+  const consumer = jetStream.consumers.getPullConsumerFor(info);
+  let remaining = signal ? Infinity : info.num_pending;
+  let delivered = 0;
+  try {
+    while (remaining > 0 && !signal?.aborted) {
+      interrupted.throwIfAborted();
+      const before = delivered;
+      const messages = await consumer.fetch({ max_messages: Math.min(BATCH, remaining), expires: PULL_MS });
+      const stop = (): void => messages.stop();
+      for (const each of [signal, interrupted]) each?.addEventListener("abort", stop);
+      try {
+        if (signal?.aborted) return;
+        for await (const message of messages) {
+          if (message.info.deliverySequence !== ++delivered)
+            throw new Error(`a message from ${stream} was lost on the way`);
+          // What was counted at the start may have been removed since.
+          remaining = signal ? remaining : Math.min(remaining - 1, message.info.pending);
+          yield message;
+          if (remaining === 0) return;
+        }
+      } finally {
+        for (const each of [signal, interrupted]) each?.removeEventListener("abort", stop);
+        stop();
+      }
+      if (delivered > before || signal?.aborted) continue;
+      interrupted.throwIfAborted();
+      const now = await consumer.info();
+      if (now.delivered.consumer_seq !== delivered) throw new Error(`a message from ${stream} was lost on the way`);
+      if (!signal) remaining = Math.min(remaining, now.num_pending);
+    }
+  } finally {
+    // It goes by itself in the end, if this does not reach the server.
+    if (!config.durable_name) consumer.delete().catch(() => undefined);
+  }
+}

@@ -1,0 +1,80 @@
+import type { AttemptSummary, Counts, ExecutionSummary, Phase, Waiting } from "../../spec/summary.js";
+import { clip } from "../../spec/text.js";
+import { isoTime } from "../execution.js";
+import { outcomeSummary } from "../outcome.js";
+import { currentAttempt } from "./attempts.js";
+import { taskStatus } from "./intent.js";
+import type { Attempt, TaskContext } from "./types.js";
+
+/** Older ones are shortened, so that a summary always fits in a message. */
+const ATTEMPTS_IN_FULL = 10;
+
+export function taskSummary(state: string, context: TaskContext): ExecutionSummary {
+  const { phase, outcome } = taskStatus(context);
+  return {
+    phase,
+    state,
+    ...outcomeSummary(outcome),
+    createdAt: isoTime(context.createdAt),
+    startedAt: isoTime(context.attempts.find((attempt) => attempt.startedAt !== undefined)?.startedAt),
+    finishedAt: isoTime(context.finishedAt),
+    counts: countOf(phase),
+    waiting: taskWaiting(state, context),
+    paused: (context.paused && !outcome) || undefined,
+    attempts: context.attempts.filter((attempt) => attempt.resource ?? attempt.failure).map(attemptSummary),
+  };
+}
+
+export function countOf(phase: Phase): Counts {
+  return { total: 1, pending: 0, running: 0, succeeded: 0, failed: 0, aborted: 0, [phase.toLowerCase()]: 1 };
+}
+
+function attemptSummary(attempt: Attempt, position: number, all: Attempt[]): AttemptSummary {
+  const { evidence, failure } = attempt;
+  const inFull = position >= all.length - ATTEMPTS_IN_FULL;
+  return {
+    attempt: attempt.number,
+    pod: attempt.resource?.name,
+    node: evidence?.node,
+    exitCode: evidence?.exitCode,
+    imageDigest: evidence?.imageDigest,
+    memory: evidence?.memory,
+    createdAt: isoTime(attempt.createdAt),
+    startedAt: isoTime(attempt.startedAt),
+    finishedAt: isoTime(attempt.finishedAt),
+    failure: failure && (inFull ? failure : { ...failure, message: clip(failure.message, 200) }),
+    warnings: inFull ? attempt.warnings : undefined,
+  };
+}
+
+export function taskWaiting(state: string, context: TaskContext): Waiting | undefined {
+  const attempt = currentAttempt(context);
+  const { policy } = context;
+  if (!attempt || !policy) return undefined;
+  switch (state) {
+    case "NotStarted.Paused":
+      return { reason: "Paused", message: "it starts no attempt until it is resumed" };
+    case "NotStarted.WaitingForToken": {
+      const { pool } = policy;
+      return pool && { reason: "Token", message: `it needs ${pool.tokens} of the tokens of pool ${pool.name}` };
+    }
+    case "NotStarted.BackingOff":
+      return {
+        reason: "Backoff",
+        message: `attempt ${attempt.number} failed with ${attempt.failure!.code}`,
+        until: isoTime(context.retryAt),
+      };
+    case "AllocationTokenAcquired.Refused":
+      return { ...attempt.wait!, until: isoTime(attempt.refusedAt! + policy.refusalMs) };
+    case "Started.Stopping":
+      return {
+        reason: "Stopping",
+        message: `attempt ${attempt.number} has not stopped yet`,
+        until: isoTime(attempt.stopBy),
+      };
+    case "Started.Collecting":
+      return { reason: "Collecting", message: "its outputs are being stored" };
+    default:
+      return attempt.wait && { ...attempt.wait, until: isoTime(attempt.recheckAt) };
+  }
+}
