@@ -30,6 +30,9 @@ const BYTES_IN_FLIGHT = 3 * PART_BYTES;
 const MAX_PARTS = 10_000;
 const MAX_KEY_BYTES = 1024;
 
+// The client's notice about its own future releases would end up in the engine's log and in tasks' failure messages.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+
 /** The part of a bucket that is ours. Credentials come from the usual AWS chain. */
 export class Bucket {
   private readonly client: S3Client;
@@ -60,7 +63,8 @@ export class Bucket {
   ): Promise<void> {
     const params = { ...this.locate(key), Metadata: executable ? { executable: "true" } : undefined };
     if (typeof content === "string" || content instanceof Uint8Array) {
-      await this.client.send(new PutObjectCommand({ ...params, Body: content }));
+      // The client takes an empty string for a stream.
+      await this.client.send(new PutObjectCommand({ ...params, Body: content || new Uint8Array() }));
       return;
     }
     const partSize = Math.max(PART_BYTES, Math.ceil(size / MAX_PARTS));
