@@ -1,0 +1,255 @@
+import { text } from "node:stream/consumers";
+import { setTimeout as delay } from "node:timers/promises";
+import type { Command } from "../spec/command.js";
+import type { Document } from "../spec/document.js";
+import type { PublicEvent } from "../spec/events.js";
+import { REFERENCE_PREFIX } from "../spec/files.js";
+import { parseJson, type Json, type JsonObject } from "../spec/json.js";
+import type { ExecutionQuery, ListQuery, LogsQuery, Queries, RunQuery } from "../spec/queries.js";
+import type { BriefSummary, ExecutionSummary, PoolSummary, RunId, Summary } from "../spec/summary.js";
+import { hasCode, SortieError } from "./errors.js";
+import type { Location } from "./locate.js";
+import { checkName } from "./names.js";
+import type { Session } from "./session.js";
+import { untilFinished, type WaitOptions } from "./wait.js";
+import { why, type Explanation } from "./why.js";
+
+/** A name in the client's namespace, or anything that names a run, such as a summary. A `uid` pins it to that run. */
+export type RunRef = string | { name: string; namespace?: string; uid?: string };
+
+export interface Cancellable {
+  signal?: AbortSignal;
+}
+
+export interface SubmitOptions extends Cancellable {
+  /** Default: the client's, or else the document's. */
+  namespace?: string;
+  /** Replace the defaults in `spec.inputs`. They are data: an expression in them stays text. */
+  inputs?: JsonObject;
+  /** The items of the array, likewise as data, and of any size. */
+  items?: Json[];
+}
+
+export interface RecoverOptions extends Cancellable {
+  /** Path to new value, such as `{ "resources.limits.memory": "16Gi" }`. A path starts at `spec` unless it says so. */
+  set?: JsonObject;
+}
+
+export interface Accepted extends RunId {
+  /** The same document was submitted before, and this is the run that it started then. */
+  duplicate: boolean;
+}
+
+export type ListOptions = Partial<Omit<ListQuery, "limit" | "cursor">> & { allNamespaces?: boolean };
+export type LogsOptions = Omit<LogsQuery, keyof RunQuery> & Cancellable;
+export type RecoveryPreview = Awaited<ReturnType<Queries["previewRecovery"]>>;
+
+const PAGE_SIZE = 200;
+const RETRY_PAUSE_MS = 500;
+
+/** Made by `connect`. */
+export class Client {
+  constructor(
+    private readonly session: Session,
+    private readonly location: Location,
+    private readonly namespace?: string,
+  ) {}
+
+  /** Whether the engine stops once its last client has closed. */
+  get temporary(): boolean {
+    return this.location.temporary;
+  }
+
+  /** Resolves once the engine has accepted the document, which may be YAML or JSON text. */
+  async submit(source: Document | string, options: SubmitOptions = {}): Promise<Accepted> {
+    const { prepare } = await import("./prepare.js");
+    const { namespace, document } = await prepare(source, {
+      ...options,
+      namespace: options.namespace ?? this.namespace,
+      workingDirectory: this.location.backend === "local" ? process.cwd() : undefined,
+      storeItems: (query) => this.session.ask((queries) => queries.storeItems(query)),
+    });
+    const answer = await this.session.send(namespace, (remote) => remote.submit(namespace, document), options.signal);
+    return { namespace, name: answer.name, uid: answer.uid!, duplicate: "duplicate" in answer && answer.duplicate };
+  }
+
+  /** Resolves once the run has finished, in whatever phase. It outlasts a restart of the engine or of NATS. */
+  async wait(run: RunRef, options: WaitOptions = {}): Promise<Summary> {
+    const signal = this.session.until(options.signal);
+    const id = await this.identify(run);
+    const feed = await this.session.feed(id.namespace);
+    const summary = await untilFinished(id, feed, () => this.summary(id), { ...options, signal });
+    for (;;) {
+      try {
+        return await this.withOutputs(summary, this.query(id), signal);
+      } catch (error) {
+        if (signal.aborted || !hasCode(error, "Unavailable")) throw error;
+        await delay(RETRY_PAUSE_MS);
+      }
+    }
+  }
+
+  async run(source: Document | string, options: SubmitOptions & WaitOptions = {}): Promise<Summary> {
+    return this.wait(await this.submit(source, options), options);
+  }
+
+  /** The run's events from its start, each once, ending with `dev.sortie.run.finished`. */
+  async *events(run: RunRef, { signal }: Cancellable = {}): AsyncGenerator<PublicEvent> {
+    const { uid, ...query } = await this.identify(run);
+    const events = this.session.stream((remote, until) => remote.events({ ...query, from: "start" }, until), signal);
+    const seen = new Set<string>();
+    for await (const event of events) {
+      if (event.data.uid !== uid || seen.has(event.id)) continue;
+      seen.add(event.id);
+      yield event;
+      if (event.type === "dev.sortie.run.finished") return;
+    }
+  }
+
+  async get(run: RunRef): Promise<Summary> {
+    return this.withOutputs(await this.summary(run), this.query(run));
+  }
+
+  async shard(run: RunRef, index: number): Promise<ExecutionSummary> {
+    const query = { ...(await this.pinned(run)), index };
+    return this.withOutputs(await this.session.ask((queries) => queries.execution(query)), query);
+  }
+
+  /** Live runs, newest first, and then settled ones. */
+  async *list({ allNamespaces, ...filters }: ListOptions = {}): AsyncGenerator<BriefSummary> {
+    const namespace = allNamespaces ? "_" : this.namespaceOr(filters.namespace);
+    // A run that settles between two pages could be on both.
+    const live = new Set<string>();
+    let cursor: string | undefined;
+    do {
+      const page = await this.session.ask((queries) =>
+        queries.list({ ...filters, namespace, limit: PAGE_SIZE, cursor }),
+      );
+      for (const run of page.runs) {
+        if (live.has(run.uid)) continue;
+        if (!run.settled) live.add(run.uid);
+        yield run;
+      }
+      cursor = page.next;
+    } while (cursor);
+  }
+
+  async why(run: RunRef, { index }: { index?: number } = {}): Promise<Explanation> {
+    // Unlike `get`, this query has the cluster's warnings about an open attempt.
+    const query = { ...(await this.pinned(run)), index };
+    return why({ ...(await this.session.ask((queries) => queries.execution(query))), ...query });
+  }
+
+  async *logs(run: RunRef, { signal, ...selection }: LogsOptions = {}): AsyncGenerator<Uint8Array> {
+    const query = { ...(await this.pinned(run)), ...selection };
+    yield* this.session.stream((remote, until) => remote.downloads.logs(query, until), signal);
+  }
+
+  /** The bytes of a file, by the reference that a task's outputs give for it. */
+  async *file(reference: string, { signal }: Cancellable = {}): AsyncGenerator<Uint8Array> {
+    if (!reference.startsWith(REFERENCE_PREFIX)) {
+      throw new SortieError("Invalid", `"${reference}" is not a file reference. One starts with ${REFERENCE_PREFIX}`);
+    }
+    const namespace = checkName("namespace", reference.slice(REFERENCE_PREFIX.length).split("/")[0]!);
+    yield* this.session.stream((remote, until) => remote.downloads.file({ namespace, reference }, until), signal);
+  }
+
+  /** The run's log as JSON Lines. */
+  async *export(run: RunRef, { signal }: Cancellable = {}): AsyncGenerator<Uint8Array> {
+    const query = await this.pinned(run);
+    yield* this.session.stream((remote, until) => remote.downloads.export(query, until), signal);
+  }
+
+  /** Resolves once the abort is on record. `wait` tells when the run's pods have stopped. */
+  abort(run: RunRef, { reason, signal }: { reason?: string } & Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "abort", reason }, signal);
+  }
+
+  /** Nothing more starts. What is running goes on. */
+  pause(run: RunRef, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "pause" }, signal);
+  }
+
+  resume(run: RunRef, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "resume" }, signal);
+  }
+
+  scale(run: RunRef, parallelism: number, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "scale", parallelism }, signal);
+  }
+
+  /** Starts a new run that keeps every success of this finished one. */
+  async recover(run: RunRef, { set, signal }: RecoverOptions = {}): Promise<Accepted> {
+    return this.submit(await this.recovery(run, set), { namespace: this.query(run).namespace, signal });
+  }
+
+  async previewRecovery(run: RunRef, { set }: RecoverOptions = {}): Promise<RecoveryPreview> {
+    const document = await this.recovery(run, set);
+    return this.session.ask((queries) => queries.previewRecovery({ ...this.query(run), document }));
+  }
+
+  pools(): Promise<PoolSummary[]> {
+    return this.session.ask((queries) => queries.pools({ namespace: "_" }));
+  }
+
+  resizePool(name: string, size: number): Promise<PoolSummary> {
+    return this.session.ask((queries) => queries.resizePool({ namespace: "_", name, size }));
+  }
+
+  /** Calls that are still waiting fail. Runs go on, unless the engine is temporary and has no other client. */
+  close(): Promise<void> {
+    return this.session.close().finally(() => this.location.release());
+  }
+
+  private namespaceOr(chosen?: string): string {
+    return checkName("namespace", chosen ?? this.namespace ?? "default");
+  }
+
+  private query(run: RunRef): RunQuery {
+    const { name, namespace } = typeof run === "string" ? { name: run, namespace: undefined } : run;
+    return { namespace: this.namespaceOr(namespace), name: checkName("run", name) };
+  }
+
+  /** Queries go by name, so a uid is checked beforehand. */
+  private async pinned(run: RunRef): Promise<RunQuery> {
+    if (uidOf(run)) await this.summary(run);
+    return this.query(run);
+  }
+
+  /** Pins a name to the run that has it now. */
+  async identify(run: RunRef): Promise<RunId> {
+    return { ...this.query(run), uid: uidOf(run) ?? (await this.summary(run)).uid };
+  }
+
+  private async summary(run: RunRef): Promise<Summary> {
+    const summary = await this.session.ask((queries) => queries.get(this.query(run)));
+    if ((uidOf(run) ?? summary.uid) === summary.uid) return summary;
+    throw new SortieError("NotFound", `Run ${summary.name} is gone, and a later run has its name.`);
+  }
+
+  private async withOutputs<Some extends ExecutionSummary>(
+    summary: Some,
+    query: ExecutionQuery,
+    signal?: AbortSignal,
+  ): Promise<Some> {
+    if (!summary.storedOutputs) return summary;
+    const stored = this.session.stream((remote, until) => remote.downloads.outputs(query, until), signal);
+    return { ...summary, outputs: parseJson(await text(stored)) as JsonObject, storedOutputs: undefined };
+  }
+
+  private async command(run: RunRef, command: Command, signal?: AbortSignal): Promise<RunId> {
+    const { namespace, name } = this.query(run);
+    const message = { ...command, uid: uidOf(run) };
+    const { uid } = await this.session.send(namespace, (remote) => remote.control(namespace, name, message), signal);
+    return { namespace, name, uid: uid! };
+  }
+
+  private async recovery(run: RunRef, set: JsonObject = {}): Promise<Document> {
+    const [{ recoveryOf }, old] = await Promise.all([import("./recovery.js"), this.summary(run)]);
+    return recoveryOf(old, await this.session.ask((queries) => queries.document(this.query(run))), set);
+  }
+}
+
+function uidOf(run: RunRef): string | undefined {
+  return typeof run === "string" ? undefined : run.uid;
+}

@@ -1,0 +1,120 @@
+import type { ChildProcess } from "node:child_process";
+import type { Socket } from "node:net";
+import { join } from "node:path";
+import { SortieError } from "./errors.js";
+import { callOwner, CONNECTION_FILE, readState, stateDirectory, type Backend, type Connection } from "./state.js";
+
+export interface LocateOptions {
+  /** Default: `SORTIE_NATS_URL`, unless `stateDir` is given. */
+  natsUrl?: string;
+  /** Where `sortie up` keeps its state. Default: `SORTIE_STATE_DIR`, or else the platform's place. */
+  stateDir?: string;
+  /** Where nothing is up on the state directory, starts an engine that lasts until its last client closes. */
+  temporary?: boolean;
+  /** Hears what a temporary engine has to say while it starts, such as that it is getting nats-server. */
+  onNotice?: (line: string) => void;
+}
+
+export interface Location {
+  natsUrl: string;
+  /** Known only for the engine of a state directory. */
+  backend?: Backend;
+  temporary: boolean;
+  /** Lets a temporary engine go. For its last client, this resolves once it has gone. */
+  release(): Promise<void>;
+}
+
+/** What a temporary engine tells the client that started it. `done` also means that another process came first. */
+export type StartMessage = { notice: string } | { error: string } | { done: true };
+
+const GREETING_WAIT_MS = 60_000;
+const STARTS = 5;
+
+/** `onLost` hears of a temporary engine that died and could not be started again. */
+export async function locate(options: LocateOptions, onLost: (error: unknown) => void): Promise<Location> {
+  const natsUrl = options.natsUrl ?? (options.stateDir ? undefined : process.env.SORTIE_NATS_URL);
+  if (natsUrl) return { natsUrl, temporary: false, release: async () => {} };
+
+  const stateDir = stateDirectory(options.stateDir);
+  const first = await attachOrStart(stateDir, options);
+  let hold: Socket | undefined;
+  let released = false;
+  const keep = ({ socket, temporary }: Attachment): void => {
+    if (!temporary || released) return void socket.destroy();
+    hold = socket.once("close", () => {
+      hold = undefined;
+      if (!released) attachOrStart(stateDir, options).then(keep, onLost);
+    });
+  };
+  keep(first);
+
+  return {
+    natsUrl: first.natsUrl,
+    backend: first.backend,
+    temporary: first.temporary,
+    release: () => {
+      released = true;
+      return new Promise((gone) => (hold ? hold.end().once("close", () => gone()) : gone()));
+    },
+  };
+}
+
+interface Attachment extends Connection {
+  socket: Socket;
+  temporary: boolean;
+}
+
+async function attachOrStart(stateDir: string, options: LocateOptions): Promise<Attachment> {
+  let attachment = await attach(stateDir);
+  // More than one start is needed only where the engine that came first stops before we reach it.
+  for (let starts = 0; !attachment && options.temporary && starts < STARTS; starts++) {
+    const child = await startTemporary(stateDir, options.onNotice);
+    try {
+      attachment = await attach(stateDir);
+    } finally {
+      if (child.connected) child.disconnect();
+    }
+  }
+  if (attachment) return attachment;
+  throw new SortieError(
+    "Unavailable",
+    `No engine is up on ${stateDir}. Start one with \`sortie up\`, or name one with --nats or SORTIE_NATS_URL.`,
+  );
+}
+
+async function attach(stateDir: string): Promise<Attachment | undefined> {
+  const call = await callOwner(stateDir);
+  if (!call) return undefined;
+  const { owner, socket } = call;
+  const greeted = await new Promise<boolean>((resolve, reject) => {
+    socket.once("data", () => resolve(true)).once("close", () => resolve(false));
+    socket.setTimeout(GREETING_WAIT_MS, () => {
+      reject(new SortieError("Unavailable", `The engine on ${stateDir} (pid ${owner.pid}) does not answer.`));
+      socket.destroy();
+    });
+  });
+  const connection = greeted && readState<Connection>(stateDir, CONNECTION_FILE);
+  if (!connection) return void socket.destroy();
+  return { ...connection, temporary: owner.temporary, socket: socket.setTimeout(0) };
+}
+
+/** The engine counts the open channel as a client. It has its own session, so that no terminal's Ctrl-C reaches it. */
+async function startTemporary(stateDir: string, onNotice: LocateOptions["onNotice"]): Promise<ChildProcess> {
+  const { fork } = await import("node:child_process");
+  const child = fork(new URL("../cli/temporary.js", import.meta.url), [stateDir], {
+    detached: true,
+    execArgv: [],
+    stdio: ["ignore", "ignore", "ignore", "ipc"],
+  });
+  child.unref();
+  return new Promise((resolve, reject) => {
+    const fail = (why: string): void => reject(new SortieError("Unavailable", why));
+    child.on("error", (error) => fail(`A temporary engine did not start: ${error.message}`));
+    child.on("disconnect", () => fail(`A temporary engine ended early. See ${join(stateDir, "temporary.log")}.`));
+    child.on("message", (message: StartMessage) => {
+      if ("notice" in message) onNotice?.(message.notice);
+      else if ("error" in message) fail(message.error);
+      else resolve(child);
+    });
+  });
+}

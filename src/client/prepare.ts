@@ -1,0 +1,142 @@
+import { WORKING_DIRECTORY_ANNOTATION, type Document } from "../spec/document.js";
+import { isJsonObject, stringifyJson, type Json, type JsonObject } from "../spec/json.js";
+import { LIMITS } from "../spec/limits.js";
+import { quote, suggest } from "../spec/problem.js";
+import type { Queries } from "../spec/queries.js";
+import { checkDocument, DocumentError, readDocuments } from "../spec/read.js";
+import { asLiteral, hasExpression } from "../spec/render.js";
+import type { ArrayFields } from "../spec/task.js";
+import type { SubmitOptions } from "./client.js";
+import { SortieError } from "./errors.js";
+import { checkName } from "./names.js";
+import { count } from "./wording.js";
+
+interface Draft {
+  namespace: string;
+  document: Document;
+  /** They are yet to be put in the document, or stored. */
+  items?: Json[];
+}
+
+/** Kept free for the working directory, so that where the items go never depends on it. */
+const ANNOTATION_ROOM = 8192;
+
+/** Every check that needs no engine. */
+export function draft(source: Document | string, options: SubmitOptions): Draft {
+  return reading(() => {
+    const written = typeof source === "string" ? readOne(source, options.items !== undefined) : source;
+    const items = options.items ?? bulkyItems(written);
+    let document = checkDocument(items ? withItems(written, { items: [] }) : written);
+    if (options.inputs) document = checkDocument(withInputs(document, options.inputs));
+    if (items) checkShards(items, document);
+    return { namespace: namespaceOf(document, options.namespace), document, items };
+  });
+}
+
+export async function prepare(
+  source: Document | string,
+  options: SubmitOptions & { workingDirectory?: string; storeItems: Queries["storeItems"] },
+): Promise<Draft> {
+  let { namespace, document, items } = draft(source, options);
+  if (items) {
+    const room = LIMITS.documentBytes - ANNOTATION_ROOM - bytesOf(document);
+    const literal = bytesOf(items) <= room ? (asLiteral(items) as Json[]) : undefined;
+    if (literal && bytesOf(literal) <= room) document = withItems(document, { items: literal });
+    else {
+      const storedItems: string[] = [];
+      for (const part of partsOf(items)) storedItems.push((await options.storeItems({ namespace, items: part })).part);
+      document = withItems(document, { storedItems });
+    }
+  }
+  if (options.workingDirectory) {
+    const annotations = { [WORKING_DIRECTORY_ANNOTATION]: options.workingDirectory, ...document.metadata.annotations };
+    document = { ...document, metadata: { ...document.metadata, annotations } };
+  }
+  return { namespace, document };
+}
+
+export function reading<Result>(read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof DocumentError ? new SortieError("InvalidDocument", error.message) : error;
+  }
+}
+
+export function inputsOf({ spec }: Document): JsonObject {
+  return isJsonObject(spec.inputs) ? spec.inputs : {};
+}
+
+export function unknownInput(name: string, known: string[]): SortieError {
+  const cure = known.length > 0 ? suggest(name, known) : "declare it, with a default, under spec.inputs";
+  return new SortieError("Invalid", `There is no input ${quote(name)}; ${cure}`);
+}
+
+function readOne(text: string, itemsFollow: boolean): Document {
+  const [document, ...others] = readDocuments(text, undefined, itemsFollow);
+  if (others.length > 0) throw new DocumentError("the text has several documents; submit one at a time");
+  return document!;
+}
+
+function namespaceOf({ metadata }: Document, chosen: string | undefined): string {
+  if (chosen !== undefined && (metadata.namespace ?? chosen) !== chosen) {
+    throw new SortieError(
+      "Invalid",
+      `The document is for namespace ${metadata.namespace}, not ${chosen}. Leave out one of the two.`,
+    );
+  }
+  return checkName("namespace", chosen ?? metadata.namespace ?? "default");
+}
+
+function withInputs(document: Document, inputs: JsonObject): Document {
+  const defaults = inputsOf(document);
+  const unknown = Object.keys(inputs).find((name) => !Object.hasOwn(defaults, name));
+  if (unknown !== undefined) throw unknownInput(unknown, Object.keys(defaults));
+  return { ...document, spec: { ...document.spec, inputs: { ...defaults, ...(asLiteral(inputs) as JsonObject) } } };
+}
+
+/** A typed document's own items, where they do not fit in it. Stored items are never evaluated. */
+function bulkyItems(written: Document): Json[] | undefined {
+  const items = (written?.spec?.array as ArrayFields | undefined)?.items;
+  const isBulky =
+    Array.isArray(items) && !hasExpression(items) && bytesOf(written) > LIMITS.documentBytes - ANNOTATION_ROOM;
+  return isBulky ? items : undefined;
+}
+
+function withItems(document: Document, source: Pick<ArrayFields, "items" | "storedItems">): Document {
+  const { size: _size, items: _items, storedItems: _stored, ...array } = (document.spec.array ?? {}) as ArrayFields;
+  return { ...document, spec: { ...document.spec, array: { ...array, ...source } } };
+}
+
+function checkShards(items: Json[], { spec }: Document): void {
+  const { batchSize = 1 } = spec.array as JsonObject;
+  if (typeof batchSize !== "number" || items.length / batchSize <= LIMITS.shards) return;
+  const cause = `${count(items.length)} items make more than the limit of ${count(LIMITS.shards)} shards`;
+  throw new SortieError("Invalid", `${cause}. Group them with array.batchSize.`);
+}
+
+function partsOf(items: Json[]): Json[][] {
+  const parts: Json[][] = [];
+  let room = 0;
+  for (const [index, item] of items.entries()) {
+    // With its comma, or for the last one the closing bracket.
+    const bytes = bytesOf(item) + 1;
+    if (bytes >= LIMITS.itemPartBytes) {
+      throw new SortieError(
+        "Invalid",
+        `Item ${index} passes the limit of ${LIMITS.itemPartBytes / 1024} KiB. Pass large data as files.`,
+      );
+    }
+    if (bytes > room) {
+      parts.push([]);
+      room = LIMITS.itemPartBytes - 1;
+    }
+    parts.at(-1)!.push(item);
+    room -= bytes;
+  }
+  return parts;
+}
+
+function bytesOf(value: unknown): number {
+  return Buffer.byteLength(stringifyJson(value));
+}

@@ -1,0 +1,34 @@
+import type { TokenShare } from "../spec/summary.js";
+
+const SHOWN_RANGES = 8;
+const SHOWN_SHARES = 5;
+
+/** `4,963`. Intl would do it, after 20 ms of loading. */
+export function count(number: number): string {
+  return String(number).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export function plural(number: number, noun: string): string {
+  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+}
+
+/** `indexes 12, 40-73`, with an ellipsis where fewer than `total` are shown. */
+export function describeIndexes(ranges: [number, number][], total: number): string {
+  const shown = ranges.slice(0, SHOWN_RANGES);
+  const parts = shown.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
+  if (shown.reduce((sum, [first, last]) => sum + last - first + 1, 0) < total) parts.push("…");
+  return `${total === 1 ? "index" : "indexes"} ${parts.join(", ")}`;
+}
+
+export function describeShares(shares: TokenShare[]): string {
+  const parts = shares
+    .slice(0, SHOWN_SHARES)
+    .map(({ namespace, run, tokens }) => `${namespace}/${run} (${plural(tokens, "token")})`);
+  if (shares.length > SHOWN_SHARES) parts.push(`${count(shares.length - SHOWN_SHARES)} more`);
+  return parts.join(", ");
+}
+
+/** The words that pick a run out on the command line. */
+export function runArguments({ name, namespace }: { name: string; namespace: string }): string {
+  return namespace === "default" ? name : `${name} -n ${namespace}`;
+}
