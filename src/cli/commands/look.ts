@@ -1,0 +1,39 @@
+import type { ListOptions } from "../../client/client.js";
+import type { BriefSummary } from "../../spec/summary.js";
+import { stdout } from "../terminal/output.js";
+import { explanationView, listView, summaryView } from "../terminal/views.js";
+import { note, show, withClient, type Globals } from "./shared.js";
+
+const ROWS_ON_A_TERMINAL = 50;
+
+export function get(name: string, options: Globals & { index?: number }): Promise<void> {
+  const { index } = options;
+  return withClient(options, async (client) => {
+    const summary =
+      index === undefined ? await client.get(name) : { name, index, ...(await client.shard(name, index)) };
+    show(options, summary, summaryView);
+  });
+}
+
+export function why(name: string, options: Globals & { index?: number }): Promise<void> {
+  return withClient(options, async (client) => show(options, await client.why(name, options), explanationView));
+}
+
+interface ListFlags extends Globals, Pick<ListOptions, "allNamespaces" | "since" | "until"> {
+  phase?: ListOptions["phases"];
+  label?: ListOptions["labels"];
+  limit?: number;
+}
+
+export function list(options: ListFlags): Promise<void> {
+  const { allNamespaces = false, phase: phases, label: labels, since, until } = options;
+  const limit = options.limit ?? (stdout.isTerminal && !options.json ? ROWS_ON_A_TERMINAL : Infinity);
+  return withClient(options, async (client) => {
+    const runs: BriefSummary[] = [];
+    for await (const run of client.list({ allNamespaces, phases, labels, since, until }))
+      if (runs.push(run) > limit) break;
+    if (runs.length === 0 && !options.json) return note("No runs found.");
+    show(options, runs.slice(0, limit), (shown) => listView(shown, allNamespaces));
+    if (runs.length > limit) note("There are more. Raise --limit to see them.");
+  });
+}

@@ -1,0 +1,77 @@
+import { statSync } from "node:fs";
+import { text } from "node:stream/consumers";
+import { ExportError, readExport, Replay, ReplayError, type ReplayStep } from "../../actors/replay/index.js";
+import { isName } from "../../adapters/nats/subjects.js";
+import { SortieError } from "../../client/errors.js";
+import { plural } from "../../client/wording.js";
+import { formatDuration } from "../../spec/duration.js";
+import { stringifyJson } from "../../spec/json.js";
+import { EXIT } from "../failure.js";
+import { readSource, sourceName } from "../source.js";
+import { stderr, stdout, type Line } from "../terminal/output.js";
+import { withClient, type Globals } from "./shared.js";
+
+export async function replay(target: string, options: Globals & { until?: number; verify?: boolean }): Promise<number> {
+  const { until = Infinity, verify, json } = options;
+  const { records, damage } = await readLog(target, options);
+  const machine = new Replay();
+  const faults = [...damage];
+  let last: ReplayStep | undefined;
+  let stuck = false;
+  for (const record of records) {
+    if (record.n > until) break;
+    try {
+      last = machine.step(record);
+    } catch (error) {
+      if (!(error instanceof ReplayError)) throw error;
+      faults.push(`The replay stops at record ${record.n}: ${error.message}`);
+      stuck = true;
+      break;
+    }
+    if (last.divergence) faults.push(`Record ${record.n} diverges: ${last.divergence}`);
+    if (!json && !verify) stdout.print(describe(last, records[0]!.at));
+  }
+
+  if ((verify && faults.length > 0) || stuck || !last) {
+    const message = faults.join("\n") || "The log has no record to replay.";
+    if (json) stdout.json({ error: { code: "DamagedLog", message } });
+    stderr.print([["red", "error: "], message]);
+    return EXIT.failed;
+  }
+  for (const fault of faults) stderr.print([["yellow", "warning: "], fault]);
+  const summary = machine.summary();
+  if (json) stdout.json(summary);
+  else if (verify)
+    stdout.print(
+      `The log of ${summary.name} is intact: ${plural(records.length, "record")} replay to ${summary.state}.`,
+    );
+  else if (until === Infinity) stdout.printAll(["", `${summary.name} is in state ${summary.state}.`]);
+  else {
+    const { n, path } = last.record;
+    const heading = `After record ${n}, ${path ? `index ${path}` : summary.name} is in state ${last.to}, with this context:`;
+    stdout.printAll(["", heading, stringifyJson(machine.contextOf(path), 2)]);
+  }
+  return EXIT.ok;
+}
+
+async function readLog(target: string, options: Globals): Promise<ReturnType<typeof readExport>> {
+  const isFile = !isName(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
+  const log = isFile ? await readSource(target) : await withClient(options, (client) => text(client.export(target)));
+  try {
+    return readExport(log);
+  } catch (error) {
+    throw error instanceof ExportError ? new SortieError("Invalid", `${sourceName(target)}: ${error.message}`) : error;
+  }
+}
+
+function describe({ record, from, to, effects, deadline }: ReplayStep, start: number): Line {
+  const consequences: string[] = effects.map((effect) => effect.type);
+  if (deadline) consequences.push(`${deadline.name} in ${formatDuration(Math.max(deadline.at - record.at, 0))}`);
+  const event = `${record.path && `[${record.path}] `}${record.event.type}`;
+  return [
+    ["dim", `${String(record.n).padStart(4)} ${`+${formatDuration(record.at - start)}`.padStart(7)}  `],
+    ["bold", event.padEnd(18)],
+    from === to ? ["dim", ` ${to}`] : ` ${from ? `${from} ` : ""}→ ${to}`,
+    ["cyan", consequences.length > 0 ? `  [${consequences.join(", ")}]` : ""],
+  ];
+}

@@ -1,0 +1,34 @@
+import type { Client } from "../../client/client.js";
+import { connect } from "../../client/connect.js";
+import { stderr, stdout, type Line } from "../terminal/output.js";
+
+/** What every command takes. */
+export interface Globals {
+  namespace?: string;
+  json?: boolean;
+  nats?: string;
+  stateDir?: string;
+}
+
+/** A run that is to outlive the command needs an engine that does too. */
+export async function withClient<Result>(
+  { namespace, nats, stateDir, detach }: Globals & { detach?: boolean },
+  use: (client: Client) => Promise<Result>,
+): Promise<Result> {
+  const onNotice = (line: string): void => stderr.print(line);
+  const client = await connect({ namespace, natsUrl: nats, stateDir, temporary: !detach, onNotice });
+  try {
+    return await use(client);
+  } finally {
+    await client.close();
+  }
+}
+
+export function show<Value>({ json }: Globals, value: Value, view: (value: Value) => Line[]): void {
+  if (json) stdout.json(value);
+  else stdout.printAll(view(value));
+}
+
+export function note(text: string): void {
+  stderr.print([["dim", text]]);
+}

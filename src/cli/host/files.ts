@@ -1,0 +1,25 @@
+import { randomBytes } from "node:crypto";
+import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { SortieError } from "../../client/errors.js";
+import { describeSystemError } from "../failure.js";
+
+export function makeStateDirectory(stateDir: string): void {
+  try {
+    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    chmodSync(stateDir, 0o700);
+  } catch (error) {
+    throw new SortieError("Invalid", `Cannot use ${stateDir} as the state directory: ${describeSystemError(error)}.`);
+  }
+}
+
+/** For the owner's eyes only. A reader sees all of it or none, also after a power cut. */
+export function writeState(stateDir: string, file: string, value: object): void {
+  const draft = join(stateDir, `${file}.${process.pid}.tmp`);
+  writeFileSync(draft, `${JSON.stringify(value, null, 2)}\n`, { mode: 0o600, flush: true });
+  renameSync(draft, join(stateDir, file));
+}
+
+export function newToken(): string {
+  return randomBytes(24).toString("hex");
+}

@@ -1,0 +1,35 @@
+import { SortieError } from "../../client/errors.js";
+import { reading } from "../../client/prepare.js";
+import type { HttpOptions } from "../../inspector/server.js";
+import { LIMITS } from "../../spec/limits.js";
+import { readConfig } from "../../spec/read.js";
+import { startEngine, type EngineSettings } from "../engine.js";
+import { readSource } from "../source.js";
+
+export interface ReplicaOptions extends Omit<EngineSettings, "config"> {
+  http?: HttpOptions;
+}
+
+export interface Replica {
+  leading: Promise<void>;
+  httpPort?: number;
+  stop(): Promise<void>;
+}
+
+export async function startReplica({ http, ...options }: ReplicaOptions): Promise<Replica> {
+  const { natsUrl, configFile } = options;
+  const text = configFile ? await readSource(configFile, LIMITS.fileBytes) : "";
+  const config = reading(() => readConfig(text, configFile));
+
+  // The port comes first, so that a taken one is found before any run is touched.
+  let isReady = (): boolean => false;
+  const server = http && (await (await import("../../inspector/server.js")).serveHttp(http, natsUrl, () => isReady()));
+  try {
+    const engine = await startEngine({ ...options, config });
+    isReady = () => engine.isReady();
+    return { leading: engine.leading, httpPort: server?.port, stop: () => engine.stop().finally(() => server?.stop()) };
+  } catch (error) {
+    await server?.stop();
+    throw new SortieError("Unavailable", (error as Error).message);
+  }
+}

@@ -1,0 +1,201 @@
+import { readFileSync } from "node:fs";
+import { Command, Option } from "commander";
+import { checkName } from "../client/names.js";
+import { EXIT } from "./failure.js";
+import { stderr } from "./terminal/output.js";
+import { assignments, integer, labels, phases, time } from "./values.js";
+
+/** Takes the command's arguments and then its options, and gives the exit code. */
+type Handler = (...args: never[]) => Promise<number | void>;
+
+const FOOTER = `
+Get started:
+  sortie run task.yaml    Run a task, on a temporary engine if none is up
+  sortie up               Keep an engine running, in the foreground
+  sortie COMMAND --help   Options and examples
+
+Exit codes: 0 succeeded, 1 failed or aborted, 2 bad input, 3 engine unreachable.`;
+
+export async function runProgram(args: string[]): Promise<number> {
+  let exitCode: number = EXIT.ok;
+  const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
+    version: string;
+  };
+  const program = new Command("sortie")
+    .description("Runs tasks and arrays on Kubernetes, or as processes on this machine.")
+    .option("-n, --namespace <name>", "(default: a document's own, or default)")
+    .option("--json", "print exactly one JSON value on stdout")
+    .option("--nats <url>", "the engine's NATS server (env: SORTIE_NATS_URL)")
+    .option("--state-dir <dir>", "where sortie up keeps state (env: SORTIE_STATE_DIR)")
+    .version(version)
+    .helpCommand(false)
+    .addHelpText("after", FOOTER)
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: (each) => each.name() })
+    .configureOutput({ writeErr: (text) => void stderr.text(text), outputError: () => {} })
+    .exitOverride();
+
+  /** A command's code loads only when it runs, so that none pays for another's libraries. */
+  const define = (usage: string, summary: string, load: () => Promise<Handler>, examples: string[]): Command => {
+    const command = program.command(usage).description(summary);
+    const [first] = command.registeredArguments;
+    if (first?.name() === "run") first.argParser((name) => checkName("run", name));
+    return command
+      .addHelpText("after", `\nExamples:\n${examples.map((each) => `  ${each}`).join("\n")}`)
+      .action(async () => {
+        const values = [...command.processedArgs, command.optsWithGlobals()] as never[];
+        exitCode = (await (await load())(...values)) ?? EXIT.ok;
+      });
+  };
+  const index = (): Option => new Option("--index <n>", "one shard of an array").argParser(integer(0));
+  const label = (): Option =>
+    new Option("-l, --label <key=value>", "runs with these labels; repeat it or use commas").argParser(labels);
+  const input = (): Option =>
+    new Option("-i, --input <key=value>", "replace a default of spec.inputs; repeat it for more").argParser(
+      assignments,
+    );
+  const items = (): Option => new Option("--items <file>", "the array's items: a JSON list, or one on each line");
+  const detach = (): Option =>
+    new Option("-d, --detach", "print the run's name once it is accepted, and leave it going");
+  const engine = (command: Command): Command =>
+    command
+      .addOption(new Option("--backend <name>", "where tasks run (default: local)").choices(["local", "kubernetes"]))
+      .option("--kubeconfig <file>", "the cluster to use; it implies --backend kubernetes")
+      .option("--config <file>", "defaults, pools, the data store and plugins")
+      .option("--port <n>", "the HTTP port (default: a free one)", integer(0, 65535));
+
+  program.commandsGroup("Run:");
+  define(
+    "run <file>",
+    "Submit a document, and follow it to its result",
+    async () => (await import("./commands/run.js")).run,
+    [
+      "sortie run task.yaml --input rate=0.1",
+      "sortie run resize.yaml --items photos.txt",
+      "sortie wait $(sortie run --detach task.yaml)",
+      "cat task.yaml | sortie run - --json",
+    ],
+  )
+    .addOption(input())
+    .addOption(items())
+    .addOption(detach());
+  define(
+    "recover <run>",
+    "Run again only what did not succeed, as a new run",
+    async () => (await import("./commands/run.js")).recover,
+    [
+      "sortie recover train --dry-run",
+      "sortie recover train --set resources.limits.memory=16Gi --set 'command[1]=v2.py'",
+    ],
+  )
+    .option("--set <path=value>", "change a field of spec; repeat it for more", assignments)
+    .option("--dry-run", "only say what would be kept and what would run")
+    .addOption(detach());
+  define("wait <run>", "Follow a run to its result", async () => (await import("./commands/wait.js")).wait, [
+    "sortie wait train --json",
+  ]);
+  define(
+    "validate <file>",
+    "Check a document without running it",
+    async () => (await import("./commands/validate.js")).validate,
+    ["sortie validate task.yaml"],
+  )
+    .addOption(input())
+    .addOption(items());
+
+  const look = () => import("./commands/look.js");
+  const fetch = () => import("./commands/fetch.js");
+  program.commandsGroup("Look:");
+  define("get <run>", "Show a run's summary", async () => (await look()).get, [
+    "sortie get train",
+    "sortie get resize --index 12 --json",
+  ]).addOption(index());
+  define("list", "List runs: live ones, and then the latest to end", async () => (await look()).list, [
+    "sortie list --phase failed --since 2h",
+    "sortie list -A -l team=vision",
+  ])
+    .option("-A, --all-namespaces", "of every namespace")
+    .option("--phase <phase>", "Pending, Running, Succeeded, Failed or Aborted; repeat it or use commas", phases)
+    .addOption(label())
+    .option("--since <time>", "created at or after this time, or this long ago", time)
+    .option("--until <time>", "created by this time, or this long ago", time)
+    .option("--limit <n>", "at most this many (default: 50 on a terminal, or else all)", integer(1));
+  define("why <run>", "Say why a run failed or waits, and what to do", async () => (await look()).why, [
+    "sortie why train",
+    "sortie why resize --index 12",
+  ]).addOption(index());
+  define("logs <run>", "Print a task's output, also after its pod is gone", async () => (await fetch()).logs, [
+    "sortie logs -f train",
+    "sortie logs resize --index 12 --attempt 0",
+  ])
+    .option("-f, --follow", "wait for the container to start, and go on until it ends")
+    .option("--attempt <n>", "from 0 (default: the latest)", integer(0))
+    .option("-c, --container <name>", "(default: the primary)")
+    .addOption(index())
+    .addOption(new Option("--raw", "the exact bytes, with control characters left as they are").conflicts("json"));
+  define("download <reference>", "Fetch a file that a task gave as an output", async () => (await fetch()).download, [
+    'sortie download "$(sortie get train --json | jq -r .outputs.model)" -o model.pt',
+  ]).option("-o, --output <file>", "where to put it (default: stdout)");
+
+  const control = () => import("./commands/control.js");
+  program.commandsGroup("Steer:");
+  define("abort [run]", "Stop a run, or all runs with some labels", async () => (await control()).abort, [
+    "sortie abort train --reason 'wrong data'",
+    "sortie abort -l sweep=lr",
+  ])
+    .addOption(label())
+    .option("--reason <text>", "kept in the run's summary");
+  define("pause <run>", "Start nothing more of a run; what is running goes on", async () => (await control()).pause, [
+    "sortie pause resize",
+  ]);
+  define("resume <run>", "Let a paused run go on", async () => (await control()).resume, ["sortie resume resize"]);
+  define("scale <run>", "Change the parallelism of a running array", async () => (await control()).scale, [
+    "sortie scale resize 500",
+  ]).argument("<parallelism>", "the most shards in progress at once", integer(1));
+  define("pools [pool]", "Show token pools, or resize one", async () => (await control()).pools, [
+    "sortie pools",
+    "sortie pools gpus            # its holders and its queue",
+    "sortie pools gpus --size 16",
+  ]).option("--size <n>", "resize the pool, until its configured size changes", integer(0));
+
+  program.commandsGroup("Investigate:");
+  define("export <run>", "Print a run's log as JSON Lines", async () => (await fetch()).exportLog, [
+    "sortie export train > train.jsonl",
+  ]);
+  define(
+    "replay <run|file>",
+    "Step through a run's log, with no cluster",
+    async () => (await import("./commands/replay.js")).replay,
+    ["sortie replay train", "sortie replay train.jsonl --until 4", "sortie replay train.jsonl --verify"],
+  )
+    .addOption(
+      new Option("--until <n>", "stop after record n, and print the state there")
+        .argParser(integer(0))
+        .conflicts("verify"),
+    )
+    .option("--verify", "exit 1 if the log is damaged, or replays to other states than it records");
+  define(
+    "diagnose <file>",
+    "Give the verdict on any pod's JSON or YAML",
+    async () => (await import("./commands/diagnose.js")).diagnose,
+    ["kubectl get pod my-pod -o json | sortie diagnose -"],
+  ).option("--now <time>", "judge it as of this time", time);
+
+  program.commandsGroup("Start an engine:");
+  engine(
+    define("up", "Run NATS and an engine on this machine", async () => (await import("./commands/up.js")).up, [
+      "sortie up",
+      "sortie up --backend kubernetes --state-dir ~/.sortie-staging --config sortie.yaml",
+    ]),
+  ).option("--nats-port <n>", "the NATS port (default: the last one, or a free one)", integer(0, 65535));
+  engine(
+    define(
+      "serve",
+      "Run one engine replica on your own NATS",
+      async () => (await import("./commands/serve.js")).serve,
+      ["sortie serve --nats nats://nats:4222 --backend kubernetes --host 0.0.0.0 --port 8080"],
+    ),
+  ).option("--host <address>", "the address that HTTP listens on", "127.0.0.1");
+
+  await program.parseAsync(args, { from: "user" });
+  return exitCode;
+}

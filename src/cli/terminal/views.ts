@@ -1,0 +1,142 @@
+import type { Explanation } from "../../client/why.js";
+import { count, describeShares, plural } from "../../client/wording.js";
+import { formatDuration } from "../../spec/duration.js";
+import { stringifyJson, type JsonObject } from "../../spec/json.js";
+import type { BriefSummary, Counts, ExecutionSummary, Phase, PoolSummary, Summary } from "../../spec/summary.js";
+import { clip } from "../../spec/text.js";
+import type { Line, Span, Style } from "./output.js";
+import { heading, table } from "./table.js";
+
+const PHASE_STYLES: Record<Phase, Style> = {
+  Pending: "yellow",
+  Running: "cyan",
+  Succeeded: "green",
+  Failed: "red",
+  Aborted: "yellow",
+};
+const SHOWN_OUTPUT_CHARACTERS = 1000;
+
+export function resultView(run: Summary): Line[] {
+  const tally =
+    run.parallelism === undefined || run.counts.succeeded < run.counts.total
+      ? ""
+      : `, ${plural(run.counts.total, "shard")}`;
+  const kept = tally && run.kept ? ` (${count(run.kept)} kept)` : "";
+  return [
+    [["bold", run.name], " ", phaseOf(run), ` in ${lasted(run.createdAt, run)}${tally}${kept}`],
+    ...outputsView(run.outputs),
+  ];
+}
+
+export function explanationView({ cause, evidence, next }: Explanation): Line[] {
+  const section = (title: string, points: string[]): Line[] =>
+    points.length > 0
+      ? ["", [["dim", title]], ...points.map((point) => `  - ${point.replaceAll("\n", "\n    ")}`)]
+      : [];
+  return [[["bold", cause]], ...section("Evidence", evidence), ...section("Next", next)];
+}
+
+export function summaryView(run: ExecutionSummary & Partial<Summary> & { index?: number }): Line[] {
+  const { waiting, failure, attempts = [], outputs } = run;
+  const isArray = run.parallelism !== undefined;
+  const facts: [string, Span | false | undefined][] = [
+    ["Name", run.name],
+    ["Index", run.index?.toString()],
+    ["Namespace", run.namespace],
+    ["Uid", run.uid],
+    [
+      "Labels",
+      Object.entries(run.labels ?? {})
+        .map(([key, value]) => `${key}=${value}`)
+        .join(","),
+    ],
+    ["Recovers", run.recovers?.name],
+    ["Phase", phaseOf(run)],
+    ["State", run.state],
+    ["Created", `${run.createdAt} (${lasted(run.createdAt, {})} ago)`],
+    ["Duration", lasted(run.createdAt, run)],
+    ["Shards", isArray && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
+    ["Parallelism", run.parallelism?.toString()],
+    ["Waiting", waiting && `${waiting.reason}: ${waiting.message}`],
+    ["Abort reason", run.abortReason],
+    ["Failure", failure && `${failure.code} (${failure.blame}): ${failure.message}`],
+    ...(attempts.at(-1)?.logLinks ?? []).map(({ name, url }): [string, string] => [name, url]),
+  ];
+  const attemptRows = attempts.map((each) => [
+    `${each.attempt}`,
+    each.pod ?? "-",
+    each.node ?? "-",
+    each.startedAt ? lasted(each.startedAt, each) : "-",
+    `${each.exitCode ?? "-"}`,
+    each.failure?.code ?? "",
+  ]);
+  return [
+    ...table(facts.flatMap(([title, value]) => (value ? [[...heading(title), value]] : []))),
+    ...(attempts.length > 0
+      ? ["", ...table([heading("ATTEMPT", "POD", "NODE", "RAN", "EXIT", "FAILURE"), ...attemptRows])]
+      : []),
+    ...(Object.keys(outputs).length > 0 ? ["", heading("OUTPUTS"), ...outputsView(outputs)] : []),
+  ];
+}
+
+export function listView(runs: BriefSummary[], withNamespace: boolean): Line[] {
+  const rows = runs.map((run) => [
+    run.namespace,
+    run.name,
+    phaseOf(run),
+    `${count(run.counts.succeeded)}/${count(run.counts.total)}`,
+    lasted(run.createdAt, {}),
+    lasted(run.createdAt, run),
+    run.failure?.code ?? run.waiting?.reason ?? "",
+  ]);
+  const titles = heading("NAMESPACE", "NAME", "PHASE", "SUCCEEDED", "AGE", "DURATION", "REASON");
+  return table([titles, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+}
+
+export function poolsView(pools: PoolSummary[]): Line[] {
+  const rows = pools.map(({ name, size, used, holders, queue }) => [
+    name,
+    count(size),
+    count(used),
+    count(queue.reduce((sum, share) => sum + share.tasks, 0)),
+    describeShares(holders),
+  ]);
+  return table([heading("POOL", "SIZE", "USED", "WAITING", "HOLDERS"), ...rows]);
+}
+
+export function poolView({ name, size, used, holders, queue }: PoolSummary): Line[] {
+  const rows = [...holders, ...queue].map((share, at) => [
+    at < holders.length ? "holds" : `waits, turn ${at - holders.length + 1}`,
+    `${share.namespace}/${share.run}`,
+    count(share.tasks),
+    count(share.tokens),
+  ]);
+  return [
+    [["bold", name], `: ${count(used)} of ${plural(size, "token")} in use`],
+    ...(rows.length > 0 ? table([heading("STATUS", "RUN", "TASKS", "TOKENS"), ...rows]) : []),
+  ];
+}
+
+export function describeCounts(counts: Counts): string {
+  const kinds = ["succeeded", "failed", "aborted", "running", "pending"] as const;
+  return kinds
+    .filter((kind) => counts[kind] > 0)
+    .map((kind) => `${count(counts[kind])} ${kind}`)
+    .join(", ");
+}
+
+function outputsView(outputs: JsonObject): Line[] {
+  const entries = Object.entries(outputs).map(([name, value]) => ({ name, json: stringifyJson(value) }));
+  const lines = entries.map(({ name, json }): Line => [["cyan", `${name}: `], clip(json, SHOWN_OUTPUT_CHARACTERS)]);
+  if (entries.some(({ json }) => json.length > SHOWN_OUTPUT_CHARACTERS))
+    lines.push([["dim", "--json gives the outputs in full."]]);
+  return lines;
+}
+
+function phaseOf({ phase, paused }: Pick<ExecutionSummary, "phase" | "paused">): Span {
+  return [PHASE_STYLES[phase], paused ? `${phase} (paused)` : phase];
+}
+
+function lasted(since: string, { finishedAt }: { finishedAt?: string }): string {
+  return formatDuration(Math.max(0, (finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(since)));
+}
