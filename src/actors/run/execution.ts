@@ -7,7 +7,7 @@ import type { TaskContext, TaskInput } from "../../machines/task/types.js";
 import type { TaskTemplate } from "../../spec/task.js";
 import type { ExecutionEvent } from "./records.js";
 
-interface Contexts {
+export interface Contexts {
   task: TaskContext;
   array: ArrayContext;
 }

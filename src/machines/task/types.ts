@@ -66,7 +66,7 @@ export interface TaskContext {
   plugin?: PluginState;
 }
 
-interface Sighting {
+export interface Sighting {
   attempt: number;
   evidence?: Evidence;
   /** Where it has changed. */
