@@ -1,13 +1,18 @@
+import { PermanentError } from "../../spec/failure.js";
 import type { Pod, Resource } from "../../spec/kubernetes.js";
 import type { Failed, Verdict } from "../../spec/verdict.js";
 import type { Job } from "../host/job.js";
 import { attemptIdOf, placeOf, refOf } from "./identity.js";
+import { failureOfError } from "./refusal.js";
 import { asRunFault, failureOf, judge, pluginOf } from "./sighting.js";
 
 /** Reads the outputs of an attempt that has succeeded, and stores them first where they are too large for the log. */
 export async function collect(job: Job<"task">, attempt: number): Promise<void> {
   const place = placeOf(attemptIdOf(job, attempt));
-  const verdict = await readOutcome(job, attempt);
+  const verdict = await readOutcome(job, attempt).catch((error: unknown): Failed => {
+    if (error instanceof PermanentError) return { phase: "permanent-failure", ...failureOfError(error) };
+    throw error;
+  });
   if (verdict.phase === "succeeded") {
     const outputs = await job.services.values.keepOutputs(
       `${place.execution}/outputs-${attempt}.json`,
