@@ -1,7 +1,9 @@
 import { KubeConfig } from "@kubernetes/client-node";
 import { readFile } from "node:fs/promises";
 import type { Agent, OutgoingHttpHeaders } from "node:http";
-import type { RequestOptions } from "node:https";
+import type { Agent as HttpsAgent, RequestOptions } from "node:https";
+import { checkServerIdentity } from "node:tls";
+import { urlToHttpOptions } from "node:url";
 import { runExecPlugin } from "./exec-plugin.js";
 import type { Target } from "./kubeconfig.js";
 
@@ -69,17 +71,26 @@ export class Credentials {
       this.config.loadFromString(JSON.stringify({ "current-context": "current", users, clusters, contexts }));
     }
     const { ca, cert, key, auth, headers, agent } = await this.requestOptions();
-    const certificates = [ca, cert, key].join();
+    const certificates = JSON.stringify([ca, cert, key]);
     let pools = this.access?.pools;
     if (!pools || certificates !== this.access?.certificates) {
       const streams = (await this.requestOptions()).agent;
-      pools = { requests: keepAlive(agent, REQUEST_CONNECTIONS), streams: keepAlive(streams, Infinity) };
+      pools = { requests: this.pool(agent, REQUEST_CONNECTIONS), streams: this.pool(streams, Infinity) };
       for (const outdated of Object.values(this.access?.pools ?? {})) outdated.maxFreeSockets = 0;
       this.closeIdleConnections();
     }
     const basic = auth && { Authorization: `Basic ${Buffer.from(auth).toString("base64")}` };
     const allHeaders = { ...basic, ...(headers as OutgoingHttpHeaders), ...impersonation(user) };
     return (this.access = { headers: allHeaders, pools, certificates, expiresAt });
+  }
+
+  /** The library's agent knows the certificates and the proxy, but makes a connection for each request. */
+  private pool(given: RequestOptions["agent"], maxSockets: number): Agent {
+    const agent = given as HttpsAgent;
+    // Through SOCKS, the certificate of a server that is named by its address would be checked against "localhost".
+    const name = agent.options.servername || urlToHttpOptions(new URL(this.target.cluster.server)).hostname!;
+    agent.options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
+    return Object.assign(agent, { keepAlive: true, keepAliveMsecs: 15_000, maxSockets });
   }
 
   private async requestOptions(): Promise<RequestOptions> {
@@ -112,9 +123,4 @@ function impersonation(user: Target["user"]): OutgoingHttpHeaders {
     headers[`Impersonate-Extra-${encodeURIComponent(key)}`] = values;
   }
   return headers;
-}
-
-/** The library's agent knows the certificates and the proxy, but makes a connection for each request. */
-function keepAlive(agent: RequestOptions["agent"], maxSockets: number): Agent {
-  return Object.assign(agent as Agent, { keepAlive: true, keepAliveMsecs: 15_000, maxSockets });
 }

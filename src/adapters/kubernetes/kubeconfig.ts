@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { basename, delimiter, dirname, join, resolve } from "node:path";
-import { parseDocument } from "yaml";
+import { parse, type YAMLError } from "yaml";
 import { z } from "zod";
 
 const SERVICE_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -98,11 +98,7 @@ function currentTarget(files: File[], source: string): Target {
 }
 
 function readKubeconfig(path: string): File {
-  const document = parseDocument(readFileSync(path, "utf8"), { merge: true, uniqueKeys: false });
-  // Only the position: the parser's message quotes the file, tokens and all.
-  const [syntax] = document.errors;
-  if (syntax) throw new Error(`${path} is not valid YAML, at line ${syntax.linePos?.[0].line}`);
-  const { data: file, error } = fileSchema.safeParse(document.toJS() ?? {});
+  const { data: file, error } = fileSchema.safeParse(readYaml(path) ?? {});
   if (error) {
     const [issue] = error.issues;
     throw new Error(`${path} is not a kubeconfig: ${issue?.path.join(".") || "its top level"}: ${issue?.message}`);
@@ -122,4 +118,15 @@ function readKubeconfig(path: string): File {
     }
   }
   return file;
+}
+
+function readYaml(path: string): unknown {
+  const content = readFileSync(path, "utf8");
+  try {
+    return parse(content, { merge: true, uniqueKeys: false, logLevel: "error" });
+  } catch (error) {
+    // Only the position: the parser's message quotes the file, tokens and all.
+    const line = (error as YAMLError).linePos?.[0].line;
+    throw new Error(`${path} is not valid YAML${line === undefined ? "" : `, at line ${line}`}`);
+  }
 }
