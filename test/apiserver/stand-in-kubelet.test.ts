@@ -1,14 +1,17 @@
+import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test } from "vitest";
+import { Admin } from "../support/admin.js";
 import { BUSYBOX, sharedCluster } from "../support/cluster.js";
 import type { Fate } from "../support/fates.js";
+import { behindProxy } from "../support/kubeconfig.js";
 import { startKubelet } from "../support/kubelet.js";
 
 const cluster = sharedCluster();
 const patiently = { timeout: 30_000 };
 
-async function given(fate: Fate) {
+async function given(fate: Fate, api = cluster.api) {
   const namespace = await cluster.namespace();
-  const kubelet = await startKubelet(cluster, { namespace, decide: () => fate });
+  const kubelet = await startKubelet({ api }, { namespace, decide: () => fate });
   onTestFinished(() => kubelet.stop());
   const pods = `/api/v1/namespaces/${namespace}/pods`;
   const create = () =>
@@ -55,4 +58,15 @@ test("a deleted pod's containers end, and a second pod of its name is counted", 
   await cluster.api.patch(path, { metadata: { finalizers: null } });
   await create();
   await expect.poll(() => kubelet.seen.repeated(), patiently).toEqual([`${namespace}/p`]);
+});
+
+test("it carries on after an outage", async () => {
+  const { proxy } = await behindProxy(cluster);
+  const api = new Admin(`https://127.0.0.1:${proxy.port}`, cluster.api.token, readFileSync(cluster.caFile));
+  const { path, becomes } = await given({ type: "run" }, api);
+  await becomes({ status: { phase: "Running" } });
+  proxy.down();
+  await cluster.api.delete(path);
+  proxy.up();
+  await becomes({ status: { phase: "Failed" } });
 });

@@ -58,11 +58,15 @@ export function clusterContract(name: string, harness: ContractHarness) {
     /** Reads a watch until a change matches. */
     async function changesUntil(version: string, isLast: (change: Sighting) => boolean, watched = selection) {
       const seen: Sighting[] = [];
-      for await (const changes of cluster.watch(watched, version, AbortSignal.timeout(patiently.timeout))) {
-        seen.push(...changes.filter((change) => change.type !== "bookmark"));
-        if (seen.some(isLast)) return seen;
+      const signal = AbortSignal.timeout(patiently.timeout);
+      while (!signal.aborted) {
+        const from = seen.at(-1)?.resource.metadata.resourceVersion ?? version;
+        for await (const changes of cluster.watch(watched, from, signal)) {
+          seen.push(...changes.filter((change) => change.type !== "bookmark"));
+          if (seen.some(isLast)) return seen;
+        }
       }
-      throw new Error(`The watch ended after ${JSON.stringify(seen)}`);
+      throw new Error(`The watch gave only ${JSON.stringify(seen)}`);
     }
     return { cluster, namespace, labels, selection, pod, create, read, reaches, disappears, changesUntil };
   }

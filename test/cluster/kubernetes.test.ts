@@ -1,0 +1,89 @@
+import fc from "fast-check";
+import { once } from "node:events";
+import { createServer, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { dirname } from "node:path";
+import { Readable } from "node:stream";
+import { expect, onTestFinished, test } from "vitest";
+import { connectKubernetes } from "../../src/adapters/kubernetes/index.js";
+import { findTarget } from "../../src/adapters/kubernetes/kubeconfig.js";
+import { readChanges } from "../../src/adapters/kubernetes/watch.js";
+import { POD } from "../../src/spec/kubernetes.js";
+import { kubeconfigOf, scratchFiles } from "../support/kubeconfig.js";
+
+test("with no kubeconfig anywhere there is no fallback", () => {
+  const HOME = dirname(scratchFiles()("other", ""));
+  expect(() => findTarget(undefined, { HOME })).toThrow(`There is no kubeconfig at ${HOME}/.kube/config`);
+  const inPod = { HOME, KUBERNETES_SERVICE_HOST: "127.0.0.1" };
+  expect(() => findTarget(`${HOME}/absent`, inPod)).toThrow(`There is no kubeconfig at ${HOME}/absent`);
+});
+
+test.each<[string | object, RegExp]>([
+  ["", /has no current context/],
+  [{ "current-context": "gone" }, /has no context named "gone"/],
+  [{ ...kubeconfigOf({}), clusters: null }, /has no cluster named "test"/],
+  [{ ...kubeconfigOf({}, {}), users: [] }, /has no user named "test"/],
+  [kubeconfigOf({ server: "host:6443" }), /must be a URL/],
+  ["users:\n- user: {token: s3cret\n", /^\S+ is not valid YAML, at line \d+$/],
+  ["users:\n- user: {token: *s3cret}\n", /^\S+ is not valid YAML/],
+  ["users:\n- user: {token: [s3cret]}\n", /users\.0\.user\.token: .*expected string, received array$/],
+])("the kubeconfig %j is refused with its cause", (content, cause) => {
+  expect(() => findTarget(scratchFiles()("config", content))).toThrow(cause);
+});
+
+/** A server that knows of pods, and answers everything else as told. */
+async function given(answer: (response: ServerResponse) => void) {
+  const resources = [{ kind: "Pod", name: "pods", namespaced: true }];
+  const server = createServer(({ url }, response) =>
+    url === "/api/v1" ? response.end(JSON.stringify({ resources })) : answer(response),
+  );
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const cluster = await connectKubernetes({ kubeconfig: scratchFiles()("config", kubeconfigOf({ server: address })) });
+  onTestFinished(async () => {
+    await cluster.close();
+    server.close();
+  });
+  return cluster;
+}
+
+test.each<[string, (response: ServerResponse) => void, object]>([
+  ["a 429", (it) => it.writeHead(429, { "retry-after": "3" }).end("Slow"), { status: 429, retryAfterMs: 3000 }],
+  ["a gateway's 404", (it) => it.writeHead(404).end("<html>"), { status: 502 }],
+  ["a login page", (it) => it.end("<html>"), { status: 0 }],
+  ["half an answer", (it) => it.writeHead(200, { "content-length": 9 }).write("{", () => it.destroy()), { status: 0 }],
+])("%s is an error, not a pod that is gone", async (_, answer, error) => {
+  const cluster = await given(answer);
+  const ref = { ...POD, namespace: "team", name: "p", uid: "u" };
+  for (const method of ["read", "delete"] as const) {
+    await expect(cluster[method](ref)).rejects.toMatchObject({ name: "ClusterError", ...error });
+  }
+});
+
+test("a watch reads the same however its bytes are cut, past a bad line and up to its error", async () => {
+  const resource = { metadata: { name: "☃", resourceVersion: "2" } };
+  const lines = [
+    JSON.stringify({ type: "ADDED", object: resource }),
+    "{nonsense",
+    JSON.stringify({ type: "MODIFIED", object: null }),
+    JSON.stringify({ type: "BOOKMARK", object: { metadata: { resourceVersion: "3" } } }),
+    JSON.stringify({ type: "DELETED", object: resource }),
+    JSON.stringify({ type: "ERROR", object: { code: 504, message: "Timeout: Too large resource version: 9" } }),
+  ];
+  const bytes = Buffer.from(`${lines.join("\n")}\n`);
+  const property = fc.asyncProperty(fc.array(fc.nat(bytes.length), { maxLength: 200, size: "max" }), async (cuts) => {
+    const edges = [0, ...cuts.sort((a, b) => a - b)];
+    const changes: unknown[] = [];
+    const read = async () => {
+      const chunks = Readable.from(edges.map((from, index) => bytes.subarray(from, edges[index + 1])));
+      for await (const batch of readChanges(chunks)) changes.push(...batch);
+    };
+    await expect(read()).rejects.toMatchObject({ status: 410 });
+    expect(changes).toEqual([
+      { type: "changed", resource },
+      { type: "bookmark", version: "3" },
+      { type: "deleted", resource },
+    ]);
+  });
+  await fc.assert(property, { seed: 1 });
+});
