@@ -5,8 +5,10 @@ export const LIMITS = {
   /** As written, and again as JSON once aliases are expanded. */
   documentBytes: 512 * KIB,
   documentDepth: 64,
-  /** A file of several documents, or of one plain value. */
+  /** A file of several documents. */
   fileBytes: 8 * MIB,
+  /** Any other YAML or JSON, such as a pod. Kubernetes stores no larger object. */
+  valueBytes: 2 * MIB,
   expressionCharacters: 10_000,
   /** For all the expressions that are evaluated together. */
   expressionSteps: 5_000_000,

@@ -28,8 +28,8 @@ interface Reader<Result> {
   /** What a source with nothing in it gives. Default: an error. */
   empty?: Result;
   several?: boolean;
-  /** Bounded only as a file, and not as a document. */
-  large?: boolean;
+  /** The limit for a source that is not a document. */
+  bytes?: number;
 }
 
 /**
@@ -64,7 +64,7 @@ export function readCommand(bytes: Uint8Array): Command {
 
 /** Any one YAML or JSON value, read as a task's `inputs` are. Nothing at all is null. */
 export function readValue(source: Source, file?: string): Json {
-  return read(source, file, { check: checkValue, empty: null, large: true })[0]!;
+  return read(source, file, { check: checkValue, empty: null, bytes: LIMITS.valueBytes })[0]!;
 }
 
 function read<Result>(source: Source, file: string | undefined, reader: Reader<Result>): Result[] {
@@ -72,13 +72,13 @@ function read<Result>(source: Source, file: string | undefined, reader: Reader<R
   let text = "";
   let current: Written | undefined;
   try {
-    if (exceedsBytes(source, LIMITS.fileBytes)) {
-      throw new Problem(
-        `a file may be at most ${LIMITS.fileBytes / 2 ** 20} MiB, and a document ${LIMITS.documentBytes / 1024} KiB`,
-      );
+    const bytes = reader.bytes ?? LIMITS.fileBytes;
+    if (exceedsBytes(source, bytes)) {
+      const each = reader.bytes ? "" : `, and a document ${LIMITS.documentBytes / 1024} KiB`;
+      throw new Problem(`a file may be at most ${bytes / 2 ** 20} MiB${each}`);
     }
-    text = decode(source);
-    if (!reader.large) checkDocumentSizes(text);
+    text = decode(source).replace(/\r(?!\n)/g, "\n"); // A line break to YAML, though not to the library.
+    if (!reader.bytes) checkDocumentSizes(text);
     for (current of parseSource(text)) {
       if (results.length > 0 && !reader.several)
         throw new Problem("a second document starts here, where only one is allowed");

@@ -7,9 +7,6 @@ import { listOf, mapOf, TEXT, type Shape } from "./shape.js";
 
 type Known = Record<string, Shape>;
 
-const TEXT_FIELD =
-  /^(name|namespace|image|key|path|host|hostname|subdomain|prefix|workingDir|serviceAccount)$|[a-z](Name|Path|Key)$/;
-
 /** Any value, since a custom resource may use a familiar name in a way of its own. */
 const ANY: Shape = { expected: "JSON", reading: "kubectl", fields: { shapeOf: shapeByName, required: [] } };
 ANY.items = ANY;
@@ -50,6 +47,9 @@ const LIKELY_CONTAINER = container(orAny);
 const LIKELY_CONTAINERS = orAny(listOf(LIKELY_CONTAINER));
 
 const BY_NAME = new Map<string, Shape>([
+  ...each(["name", "namespace", "image", "key", "topologyKey", "hostname", "subdomain", "prefix"], LIKELY_TEXT),
+  ...each(["path", "mountPath", "subPath", "workingDir", "secretName", "claimName", "containerName"], LIKELY_TEXT),
+  ...each(["serviceAccountName", "nodeName", "priorityClassName", "runtimeClassName", "schedulerName"], LIKELY_TEXT),
   ...each(["labels", "annotations"], TEXT_MAP),
   ...each(["nodeSelector", "matchLabels", "volumeAttributes"], SELECTOR),
   ...each(["command", "args", "namespaces", "hostnames"], TEXT_LIST),
@@ -62,9 +62,7 @@ function each(keys: string[], shape: Shape): [string, Shape][] {
 }
 
 function shapeByName(key: string): Shape {
-  return (
-    BY_NAME.get(key) ?? (/[cC]ontainers$/.test(key) ? LIKELY_CONTAINERS : TEXT_FIELD.test(key) ? LIKELY_TEXT : ANY)
-  );
+  return BY_NAME.get(key) ?? (/[cC]ontainers$/.test(key) ? LIKELY_CONTAINERS : ANY);
 }
 
 export const PART = structure({ value: LIKELY_TEXT });

@@ -3,8 +3,8 @@ import type { Json } from "../json.js";
 import { LIMITS } from "../limits.js";
 import { Problem, shorten } from "../problem.js";
 import { spendOnResult } from "./budget.js";
-import { environment } from "./functions.js";
-import { meter } from "./meter.js";
+import { environment } from "./environment.js";
+import { boundTypes, meter } from "./meter.js";
 import { celNameOf, escapeReserved, referencesIn } from "./syntax.js";
 import { fromCel, sizeOf, toCel } from "./values.js";
 
@@ -52,6 +52,7 @@ function build(source: string): Program {
     throw new Error(`an expression may have at most ${LIMITS.expressionCharacters} characters`);
   }
   const run = environment.parse(escapeReserved(source));
+  boundTypes(run.ast);
   const { error, type = "dyn" } = run.check();
   if (error) throw error;
   meter(run.ast);

@@ -1,5 +1,5 @@
 import type { ASTNode } from "@marcbachmann/cel-js";
-import { environment } from "./functions.js";
+import { environment } from "./environment.js";
 
 /** CEL reserves the word, so it goes by the name that Kubernetes gives it. */
 const NAMESPACE = "__namespace__";

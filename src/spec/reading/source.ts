@@ -36,7 +36,7 @@ export function checkDocumentSizes(text: string): void {
   }
 }
 
-/** JSON is YAML too, but its own parser is fifty times as fast. Errors and positions always come from YAML's. */
+/** JSON is YAML too, but its own parser is many times as fast. Errors and positions always come from YAML's. */
 export function parseSource(text: string): Iterable<Written> {
   const value = tryJson(text);
   return value === undefined ? parseYaml(text) : [{ value, locate: (path) => locateInJson(text, path) }];

@@ -83,6 +83,7 @@ function syntaxProblem(text: string, offset: number, code: string, message: stri
   if (code === "TAG_RESOLVE_FAILED") return problem('YAML tags are not supported; quote text that starts with "!"');
   if (code === "BLOCK_AS_IMPLICIT_KEY")
     return problem('not valid YAML: check the indentation, and quote text that holds ": "');
+  if (code === "MULTILINE_IMPLICIT_KEY") return problem(`not valid YAML: expected "key: value", not ${quote(line)}`);
   return problem(`not valid YAML: ${message}`);
 }
 

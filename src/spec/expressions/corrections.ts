@@ -1,48 +1,14 @@
-import { Environment } from "@marcbachmann/cel-js";
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
 import { parseJson } from "../json.js";
 import { LIMITS } from "../limits.js";
 import { quote } from "../problem.js";
 import { spend, spendOnBytes, spendOnce } from "./budget.js";
-import { timeAsText, toCel } from "./values.js";
-
-const SYNC = { async: false };
-const TIMESTAMP = "google.protobuf.Timestamp";
-
-/** Every name is allowed here. `check.ts` knows which of them a field can see. */
-export const environment = new Environment({
-  unlistedVariablesAreDyn: true,
-  homogeneousAggregateLiterals: false,
-  enableOptionalTypes: true,
-  limits: { maxAstNodes: 2000, maxDepth: 64 },
-})
-  .registerFunction(`string(${TIMESTAMP}): string`, timeAsText, SYNC)
-  .registerFunction("string(google.protobuf.Duration): string", timeAsText, SYNC)
-  .registerFunction(`int(${TIMESTAMP}): int`, (time: Date) => BigInt(Math.floor(time.getTime() / 1000)), SYNC)
-  .registerFunction("string.replace(string, string): string", replace, SYNC);
-
-// JSON does not say whether an accuracy of 1 is an int or a double, so arithmetic takes any mix of the two.
-const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
-  "+": (left, right) => left + right,
-  "-": (left, right) => left - right,
-  "*": (left, right) => left * right,
-  "/": (left, right) => left / right,
-};
-for (const [operator, apply] of Object.entries(ARITHMETIC)) {
-  const mixed = (left: number | bigint, right: number | bigint): number => apply(Number(left), Number(right));
-  environment.registerOperator(`int ${operator} double: double`, mixed);
-  environment.registerOperator(`double ${operator} int: double`, mixed);
-}
-
-function replace(text: string, from: string, to: string): string {
-  const parts = from === "" ? ["", ...Array.from(text), ""] : text.split(from);
-  spendOnBytes(parts.length * (to.length + 2));
-  return parts.join(to);
-}
+import { toCel } from "./values.js";
 
 /** Stands in for a function of the library, which `original` calls. A method's receiver is its first argument. */
-type Correction = (args: unknown[], original: (args: unknown[]) => unknown) => unknown;
+type Correction = (args: unknown[], original: Original) => unknown;
+type Original = (args: unknown[]) => unknown;
 
 const TIME_FIELDS = [
   "Date",
@@ -64,14 +30,16 @@ export const CORRECTIONS = new Map<string, Correction>([
   ["duration", toDuration],
   ["json", (args, original) => (args[0] instanceof Uint8Array ? fromJsonBytes(args[0]) : original(args))],
   ["join", join],
-  ["split", split],
   ["substring", inCodePoints],
-  ["indexOf", inCodePoints],
-  ["lastIndexOf", lastIndexOf],
+  ["split", searching(split)],
+  ["indexOf", searching(inCodePoints)],
+  ["lastIndexOf", searching(inCodePoints)],
+  ["contains", searching()],
+  ["replace", searching()],
   ...TIME_FIELDS.map((field): [string, Correction] => [`get${field}`, timeField(field)]),
 ]);
 
-function toInt(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function toInt(args: unknown[], original: Original): unknown {
   const [value] = args;
   if (typeof value === "string" && !/^[-+]?\d+$/.test(value)) throw new Error(`${quote(value)} is not a whole number`);
   if (typeof value === "number" && !(Math.abs(value) < 2 ** 63)) throw new Error(`${value} does not fit in an int`);
@@ -82,7 +50,7 @@ const LONGEST_PATTERN = 1000;
 const patterns = new LRUCache<string, RE2JS>({ max: 32 });
 
 /** RE2, as in Kubernetes: the library's own would backtrack. */
-function matches(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function matches(args: unknown[], original: Original): unknown {
   const [text, source] = args;
   if (typeof text !== "string" || typeof source !== "string") return original(args);
   if (source.length > LONGEST_PATTERN) throw new Error(`a pattern may have at most ${LONGEST_PATTERN} characters`);
@@ -94,10 +62,13 @@ function matches(args: unknown[], original: (args: unknown[]) => unknown): unkno
   return pattern.test(text);
 }
 
+const PARSING_STEPS = 20;
+
 /** Without its offset, JavaScript would read a time in the host's zone. */
-function toTimestamp(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function toTimestamp(args: unknown[], original: Original): unknown {
   const [value] = args;
   if (typeof value !== "string") return original(args);
+  spend(PARSING_STEPS);
   const [, day, time, fraction = "", zone] =
     /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d:\d\d)(\.\d+)?(Z|[-+]\d\d:\d\d)$/.exec(value) ?? [];
   if (!day || !new Date(day).toJSON()?.startsWith(day))
@@ -106,7 +77,7 @@ function toTimestamp(args: unknown[], original: (args: unknown[]) => unknown): u
 }
 
 /** The library takes cubic time over digits with no unit. */
-function toDuration(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function toDuration(args: unknown[], original: Original): unknown {
   const [value] = args;
   if (
     typeof value === "string" &&
@@ -114,6 +85,7 @@ function toDuration(args: unknown[], original: (args: unknown[]) => unknown): un
   ) {
     throw new Error(`${quote(value)} is not a duration such as 90s or 1h30m`);
   }
+  spend(PARSING_STEPS);
   return original(args);
 }
 
@@ -122,26 +94,29 @@ function fromJsonBytes(bytes: Uint8Array): unknown {
   return toCel(parseJson(new TextDecoder().decode(bytes), LIMITS.documentDepth));
 }
 
-function join(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function join(args: unknown[], original: Original): unknown {
   const [list, separator] = args;
   if (Array.isArray(list) && typeof separator === "string") spendOnBytes(list.length * separator.length);
   return original(args);
 }
 
-function split(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function split(args: unknown[], original: Original): unknown {
   const [text, separator] = args;
   if (typeof text === "string") spendOnBytes(text.length);
   return typeof text === "string" && separator === "" && args.length === 2 ? Array.from(text) : original(args);
 }
 
-function lastIndexOf(args: unknown[], original: (args: unknown[]) => unknown): unknown {
-  const [text, search] = args;
-  if (typeof text === "string" && typeof search === "string") spend((text.length * search.length) / 64);
-  return inCodePoints(args, original);
+/** At worst, a search compares the whole of what it seeks at every position. */
+function searching(correction: Correction = (args, original) => original(args)): Correction {
+  return (args, original) => {
+    const [text, sought] = args;
+    if (typeof text === "string" && typeof sought === "string") spend((text.length * sought.length) / 128);
+    return correction(args, original);
+  };
 }
 
 /** CEL counts characters, as `size` does, where the library counts UTF-16 units. */
-function inCodePoints(args: unknown[], original: (args: unknown[]) => unknown): unknown {
+function inCodePoints(args: unknown[], original: Original): unknown {
   const [text] = args;
   if (typeof text !== "string" || !/[\uD800-\uDBFF]/.test(text)) return original(args);
   spend(text.length);
