@@ -1,15 +1,9 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
 import { SortieError } from "../client/errors.js";
-import { EXIT, exitCodeOf, problemOf } from "./failure.js";
+import { describeSystemError, EXIT, exitCodeOf, problemOf } from "./failure.js";
 import { runProgram } from "./program.js";
 import { stderr, stdout } from "./terminal/output.js";
-
-// A reader such as `head` has seen enough. Where only progress is lost, the command goes on.
-process.stdout.on("error", (error: NodeJS.ErrnoException) =>
-  process.exit(error.code === "EPIPE" ? EXIT.ok : report(error, false)),
-);
-process.stderr.on("error", () => {});
 
 function report(error: unknown, json: boolean): number {
   const problem = problemOf(error);
@@ -25,6 +19,7 @@ async function main(args: string[]): Promise<number> {
   try {
     return await runProgram(args.length > 0 ? args : ["--help"]);
   } catch (error) {
+    if (stdout.failure && error === stdout.failure) return EXIT.ok;
     if (!(error instanceof CommanderError)) return report(error, json);
     if (error.exitCode === 0) return EXIT.ok;
     const message = error.code === "commander.help" ? "Name a command." : error.message.replace(/^error: /, "");
@@ -32,6 +27,11 @@ async function main(args: string[]): Promise<number> {
   }
 }
 
-const code = await main(process.argv.slice(2));
-await Promise.all([stdout.flushed(), stderr.flushed()]);
+let code = await main(process.argv.slice(2));
+await stdout.flushed();
+// A reader such as `head` that has seen enough is no error, and does not change a run's exit code.
+if (stdout.failure && stdout.failure.code !== "EPIPE") {
+  code = report(new Error(`Cannot write to stdout: ${describeSystemError(stdout.failure)}.`), false);
+}
+await stderr.flushed();
 process.exit(code);

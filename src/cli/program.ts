@@ -12,7 +12,6 @@ const FOOTER = `
 Get started:
   sortie run task.yaml    Run a task, on a temporary engine if none is up
   sortie up               Keep an engine running, in the foreground
-  sortie COMMAND --help   Options and examples
 
 Exit codes: 0 succeeded, 1 failed or aborted, 2 bad input, 3 engine unreachable.`;
 
@@ -28,10 +27,9 @@ export async function runProgram(args: string[]): Promise<number> {
     .option("--nats <url>", "the engine's NATS server (env: SORTIE_NATS_URL)")
     .option("--state-dir <dir>", "where sortie up keeps state (env: SORTIE_STATE_DIR)")
     .version(version)
-    .helpCommand(false)
     .addHelpText("after", FOOTER)
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (each) => each.name() })
-    .configureOutput({ writeErr: (text) => void stderr.text(text), outputError: () => {} })
+    .configureOutput({ writeErr: (text) => stderr.print(text.trimEnd()), outputError: () => {} })
     .exitOverride();
 
   /** A command's code loads only when it runs, so that none pays for another's libraries. */
@@ -195,6 +193,8 @@ export async function runProgram(args: string[]): Promise<number> {
       ["sortie serve --nats nats://nats:4222 --backend kubernetes --host 0.0.0.0 --port 8080"],
     ),
   ).option("--host <address>", "the address that HTTP listens on", "127.0.0.1");
+
+  program.commandsGroup("Learn:").helpCommand("help [command]", "Show a command's options and examples");
 
   await program.parseAsync(args, { from: "user" });
   return exitCode;

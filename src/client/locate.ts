@@ -75,10 +75,11 @@ async function attachOrStart(stateDir: string, options: LocateOptions): Promise<
       if (child.connected) child.disconnect();
     }
   }
-  if (attachment) return attachment;
+  if (attachment && (options.temporary || !attachment.temporary)) return attachment;
+  attachment?.socket.destroy();
   throw new SortieError(
     "Unavailable",
-    `No engine is up on ${stateDir}. Start one with \`sortie up\`, or name one with --nats or SORTIE_NATS_URL.`,
+    `${attachment ? "Only a temporary" : "No"} engine is up on ${stateDir}. Start one with \`sortie up\`, or name one with --nats or SORTIE_NATS_URL.`,
   );
 }
 

@@ -1,6 +1,7 @@
+import type { Failure } from "../spec/failure.js";
 import { isFinished, type AttemptSummary, type Cause, type ExecutionSummary } from "../spec/summary.js";
 import { FAILURES, WAITS } from "./reasons.js";
-import { count, describeIndexes, describeShares, plural, runArguments } from "./wording.js";
+import { count, describeIndexes, describeShares, oneLine, plural, runArguments } from "./wording.js";
 
 export interface Explanation {
   /** One sentence. */
@@ -42,7 +43,7 @@ function explainTask(task: Subject): Explanation {
   if (failure && phase === "Failed") {
     const reason = FAILURES.get(failure.code);
     return {
-      cause: sentence(`It failed with ${failure.code}`, failure.message),
+      cause: describeFailure("It", failure),
       evidence: [...evidence, `The blame is the ${failure.blame === "user" ? "task" : "system"}'s.`],
       next: [...(reason ? [reason.next] : []), ...logs, recover],
     };
@@ -74,7 +75,7 @@ function explainArray(array: Subject): Explanation {
     ...(wait ? [wait.cause, ...wait.evidence] : []),
     ...causes
       .filter((each) => !failure?.message.endsWith(each.message))
-      .map((each) => sentence(`Index ${each.indexes[0]?.[0]} failed with ${each.code}`, each.message)),
+      .map((each) => describeFailure(`Index ${each.indexes[0]?.[0]}`, each)),
     ...some(array.kept ?? 0, "of the successes were kept from the run that this one recovers."),
   ];
 
@@ -92,8 +93,8 @@ function explainArray(array: Subject): Explanation {
   return { cause, evidence, next };
 }
 
-function explainWait({ waiting }: Subject): Explanation {
-  const { reason, message, until, pool } = waiting!;
+function explainWait(subject: Subject): Explanation {
+  const { reason, message, until, pool } = subject.waiting!;
   const evidence = until ? [`The wait ends by ${until}.`] : [];
   if (pool) {
     evidence.push(
@@ -101,8 +102,15 @@ function explainWait({ waiting }: Subject): Explanation {
     );
     if (pool.holders.length > 0) evidence.push(`They are held by ${describeShares(pool.holders)}.`);
   }
-  const advice = (WAITS.get(reason) ?? FAILURES.get(reason))?.next;
+  const advice = (WAITS.get(reason) ?? FAILURES.get(reason))?.next
+    .replace("RUN", runArguments(subject))
+    .replace("POOL", pool?.name ?? "POOL");
   return { cause: sentence(`It is waiting (${reason})`, message), evidence, next: advice ? [advice] : [] };
+}
+
+/** The code of a plain non-zero exit says nothing that its message does not. */
+function describeFailure(who: string, { code, message }: Failure): string {
+  return sentence(code === "Error" ? `${who} failed` : `${who} failed with ${code}`, message);
 }
 
 function nameOf({ code, exitCode, memory }: Cause): string {
@@ -126,6 +134,6 @@ function describeAttempt(attempt: AttemptSummary): string[] {
 }
 
 function sentence(lead: string, detail?: string): string {
-  const text = detail?.trim() ? `${lead}: ${detail.trim()}` : lead;
+  const text = detail?.trim() ? `${lead}: ${oneLine(detail)}` : lead;
   return /[.!?]$/.test(text) ? text : `${text}.`;
 }

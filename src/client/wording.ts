@@ -28,6 +28,12 @@ export function describeShares(shares: TokenShare[]): string {
   return parts.join(", ");
 }
 
+/** A message may quote the end of a log. Its subject comes first, and the cause tends to be its last line. */
+export function oneLine(message: string): string {
+  const [first = "", ...rest] = message.trim().split(/\r?\n/);
+  return rest.length > 0 ? `${first.split(": ")[0]}: … ${rest.at(-1)!.trim()}` : first;
+}
+
 /** The words that pick a run out on the command line. */
 export function runArguments({ name, namespace }: { name: string; namespace: string }): string {
   return namespace === "default" ? name : `${name} -n ${namespace}`;

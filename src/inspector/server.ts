@@ -35,7 +35,7 @@ export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: 
     await client.close();
     const { code, message } = error as NodeJS.ErrnoException;
     const cause = code === "EADDRINUSE" ? `Port ${port} is taken` : `Cannot serve HTTP (${message})`;
-    throw new SortieError("Invalid", `${cause}. Choose another with --port.`);
+    throw new SortieError("Unavailable", `${cause}. Choose another with --port.`);
   }
   return {
     port: (server.address() as AddressInfo).port,

@@ -60,7 +60,7 @@ export async function follow(client: Client, run: RunId, options: Following): Pr
   if (summary.phase === "Failed" && !logs?.complete) await showLogTail(client, summary);
   if (!options.json) stdout.printAll(resultView(summary));
   if (summary.counts.failed > 0 || summary.phase === "Failed")
-    (options.json ? stderr : stdout).printAll(explanationView(why(summary)));
+    (options.json ? stderr : stdout).printAll(["", ...explanationView(why(summary))]);
   else if (summary.phase === "Aborted") note(why(summary).cause);
   return summary;
 }

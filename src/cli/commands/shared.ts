@@ -1,5 +1,4 @@
 import type { Client } from "../../client/client.js";
-import { connect } from "../../client/connect.js";
 import { stderr, stdout, type Line } from "../terminal/output.js";
 
 /** What every command takes. */
@@ -15,6 +14,7 @@ export async function withClient<Result>(
   { namespace, nats, stateDir, detach }: Globals & { detach?: boolean },
   use: (client: Client) => Promise<Result>,
 ): Promise<Result> {
+  const { connect } = await import("../../client/connect.js");
   const onNotice = (line: string): void => stderr.print(line);
   const client = await connect({ namespace, natsUrl: nats, stateDir, temporary: !detach, onNotice });
   try {

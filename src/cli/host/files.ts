@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, mkdirSync, renameSync, writeFileSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { SortieError } from "../../client/errors.js";
 import { describeSystemError } from "../failure.js";
@@ -7,7 +7,8 @@ import { describeSystemError } from "../failure.js";
 export function makeStateDirectory(stateDir: string): void {
   try {
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
-    chmodSync(stateDir, 0o700);
+    // A directory that holds other things, such as /tmp, is not ours to close.
+    if (readdirSync(stateDir).length === 0) chmodSync(stateDir, 0o700);
   } catch (error) {
     throw new SortieError("Invalid", `Cannot use ${stateDir} as the state directory: ${describeSystemError(error)}.`);
   }

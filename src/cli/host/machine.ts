@@ -71,6 +71,6 @@ export async function startMachine(claim: Claim, options: MachineOptions): Promi
     return { natsUrl: nats.url, natsPort: nats.port, httpPort, stop };
   } catch (error) {
     await stop();
-    throw error;
+    throw error instanceof SortieError ? error : new SortieError("Unavailable", (error as Error).message);
   }
 }

@@ -13,10 +13,14 @@ const WRAP = "\x1b[?7h";
 
 /** All that the command line says goes through here, and is escaped here. Styles travel beside the text. */
 export class Output {
+  /** Why the stream takes no more, such as a reader that has gone. Only `text` and `raw` throw it. */
+  failure?: NodeJS.ErrnoException;
   private status?: string;
   private midLine = false;
 
-  constructor(private readonly stream: NodeJS.WriteStream) {}
+  constructor(private readonly stream: NodeJS.WriteStream) {
+    stream.on("error", (error) => (this.failure ??= error));
+  }
 
   get isTerminal(): boolean {
     return this.stream.isTTY && process.env.TERM !== "dumb";
@@ -64,7 +68,7 @@ export class Output {
 
   /** A reader at the other end of a pipe may be slow to take what is left. */
   flushed(): Promise<void> {
-    return new Promise((done) => this.stream.write("", () => done()));
+    return new Promise((done) => this.stream.write("", () => setImmediate(done)));
   }
 
   private emit(safe: string): void {
@@ -83,6 +87,7 @@ export class Output {
   }
 
   private async drained(): Promise<void> {
+    if (this.failure) throw this.failure;
     if (this.stream.writableNeedDrain) await once(this.stream, "drain");
   }
 

@@ -1,6 +1,6 @@
 import { count } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
-import type { Summary } from "../../spec/summary.js";
+import type { Summary, Waiting } from "../../spec/summary.js";
 import type { Output, Span } from "./output.js";
 import { describeCounts } from "./views.js";
 
@@ -36,7 +36,7 @@ export class Progress {
       ? Math.floor((done / summary.counts.total) * PLAIN_LINES_OF_AN_ARRAY)
       : summary.attempts?.length;
     this.report(
-      [summary.state, summary.waiting?.reason, summary.paused, step].join(),
+      [summary.state, waitOf(summary)?.reason, summary.paused, step].join(),
       `${summary.name}: ${this.describe(summary)}`,
     );
   }
@@ -74,10 +74,12 @@ export class Progress {
   }
 
   private describe(summary: Summary): string {
-    const { state, waiting, paused, attempts = [], counts, parallelism } = summary;
-    const wait = waiting ? `waiting (${waiting.reason}): ${waiting.message}` : paused && "paused";
+    const { state, paused, attempts = [], counts, parallelism } = summary;
+    const waiting = waitOf(summary);
+    const place = waiting?.pool ? `, number ${count(waiting.pool.position)} in the queue` : "";
+    const wait = waiting ? `waiting (${waiting.reason}${place}): ${waiting.message}` : paused && "paused";
     const parts =
-      parallelism === undefined
+      parallelism === undefined || counts.total === 0
         ? [state, attempts.length > 1 && `attempt ${attempts.at(-1)!.attempt}`]
         : [
             `${count(doneOf(summary))}/${count(counts.total)}`,
@@ -95,6 +97,11 @@ export class Progress {
     const shown = rate >= 10 ? count(Math.round(rate)) : rate.toPrecision(2);
     return `${shown}/${unit}, ${wholeSeconds(((total - last.done) / perSecond) * 1000 + 999)} left`;
   }
+}
+
+/** These two are a normal part of every attempt's end, and the state says as much. */
+function waitOf({ waiting }: Summary): Waiting | undefined {
+  return waiting?.reason === "Collecting" || waiting?.reason === "Stopping" ? undefined : waiting;
 }
 
 function doneOf({ counts }: Summary): number {

@@ -1,10 +1,10 @@
 import type { Explanation } from "../../client/why.js";
-import { count, describeShares, plural } from "../../client/wording.js";
+import { count, describeShares, oneLine, plural } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
 import { stringifyJson, type JsonObject } from "../../spec/json.js";
 import type { BriefSummary, Counts, ExecutionSummary, Phase, PoolSummary, Summary } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
-import type { Line, Span, Style } from "./output.js";
+import { stdout, type Line, type Span, type Style } from "./output.js";
 import { heading, table } from "./table.js";
 
 const PHASE_STYLES: Record<Phase, Style> = {
@@ -14,7 +14,7 @@ const PHASE_STYLES: Record<Phase, Style> = {
   Failed: "red",
   Aborted: "yellow",
 };
-const SHOWN_OUTPUT_CHARACTERS = 1000;
+const OUTPUT_CHARACTERS_ON_A_TERMINAL = 300;
 
 export function resultView(run: Summary): Line[] {
   const tally =
@@ -59,7 +59,7 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { index?:
     ["Parallelism", run.parallelism?.toString()],
     ["Waiting", waiting && `${waiting.reason}: ${waiting.message}`],
     ["Abort reason", run.abortReason],
-    ["Failure", failure && `${failure.code} (${failure.blame}): ${failure.message}`],
+    ["Failure", failure && `${failure.code} (${failure.blame}): ${oneLine(failure.message)}`],
     ...(attempts.at(-1)?.logLinks ?? []).map(({ name, url }): [string, string] => [name, url]),
   ];
   const attemptRows = attempts.map((each) => [
@@ -126,10 +126,10 @@ export function describeCounts(counts: Counts): string {
 }
 
 function outputsView(outputs: JsonObject): Line[] {
+  const room = stdout.isTerminal ? OUTPUT_CHARACTERS_ON_A_TERMINAL : Infinity;
   const entries = Object.entries(outputs).map(([name, value]) => ({ name, json: stringifyJson(value) }));
-  const lines = entries.map(({ name, json }): Line => [["cyan", `${name}: `], clip(json, SHOWN_OUTPUT_CHARACTERS)]);
-  if (entries.some(({ json }) => json.length > SHOWN_OUTPUT_CHARACTERS))
-    lines.push([["dim", "--json gives the outputs in full."]]);
+  const lines = entries.map(({ name, json }): Line => [["cyan", `${name}: `], clip(json, room)]);
+  if (entries.some(({ json }) => json.length > room)) lines.push([["dim", "--json gives the outputs in full."]]);
   return lines;
 }
 
