@@ -1,0 +1,198 @@
+import type { Bulletin, SettledRun } from "../../../src/actors/ports/bulletin.js";
+import type { Clock } from "../../../src/actors/ports/clock.js";
+import type { HintBatch, HintChannel } from "../../../src/actors/ports/hints.js";
+import type { Inbox, InboxMessage } from "../../../src/actors/ports/inbox.js";
+import { ENTRY_BYTES, type Entry, type Journal } from "../../../src/actors/ports/journal.js";
+import type { DataStore, Place, Store } from "../../../src/actors/ports/store.js";
+import type { PublicEvent } from "../../../src/spec/events.js";
+import { REFERENCE_PREFIX, type CollectPlan, type StagePlan } from "../../../src/spec/files.js";
+import { parseJson, stringifyJson } from "../../../src/spec/json.js";
+import type { Pod } from "../../../src/spec/kubernetes.js";
+
+const MESSAGE_BYTES = 1024 * 1024;
+const MOST_UNACKNOWLEDGED = 512;
+
+/** As it is after a trip through NATS. */
+function overTheWire<T>(value: T): T {
+  const text = stringifyJson(value);
+  if (Buffer.byteLength(text) > MESSAGE_BYTES) throw new Error("MAX_PAYLOAD_EXCEEDED");
+  return parseJson(text) as T;
+}
+
+export class MemoryJournal implements Journal {
+  /** A test may damage them. */
+  readonly logs = new Map<string, Entry[]>();
+  /** The latest revision of any log. */
+  head = 0;
+  onAppend?: (log: string, entry: Entry) => void;
+
+  /** Like a stream, it skips what is trimmed while it reads. */
+  async *read(log: string) {
+    for (const entry of this.logs.get(log)?.slice() ?? []) {
+      if (entry.revision >= (this.logs.get(log)?.[0]?.revision ?? Infinity)) yield entry;
+    }
+  }
+
+  async last(log: string) {
+    return this.logs.get(log)?.at(-1);
+  }
+
+  async append(log: string, body: string, expectedRevision: number, signal: AbortSignal) {
+    signal.throwIfAborted();
+    if (Buffer.byteLength(body) > ENTRY_BYTES) throw new Error("MAX_PAYLOAD_EXCEEDED");
+    const entries = this.logs.get(log) ?? [];
+    if ((entries.at(-1)?.revision ?? 0) !== expectedRevision) return { kind: "conflict" } as const;
+    const entry = { revision: ++this.head, body };
+    entries.push(entry);
+    this.logs.set(log, entries);
+    this.onAppend?.(log, entry);
+    return { kind: "appended", revision: entry.revision } as const;
+  }
+
+  async trim(log: string, revision: number) {
+    const kept = this.logs.get(log)?.filter((entry) => entry.revision >= revision);
+    if (kept) this.logs.set(log, kept);
+  }
+}
+
+export class MemoryInbox implements Inbox {
+  /** What is not acknowledged, by sequence. */
+  readonly held = new Map<number, InboxMessage>();
+  lastSequence = 0;
+  private consumer?: { onMessage(message: InboxMessage): void; signal: AbortSignal; delivered: Set<number> };
+
+  constructor(private readonly clock: Clock) {}
+
+  publish(subject: string, body: Uint8Array, id?: string): number {
+    if (body.length > MESSAGE_BYTES) throw new Error("MAX_PAYLOAD_EXCEEDED");
+    const sequence = ++this.lastSequence;
+    const acknowledge = () => {
+      this.held.delete(sequence);
+      this.consumer?.delivered.delete(sequence);
+      this.deliverSoon();
+    };
+    const address = subject.split(".").slice(1);
+    this.held.set(sequence, { address, body, sequence, storedAt: String(this.clock.now()), id, acknowledge });
+    this.deliverSoon();
+    return sequence;
+  }
+
+  /** It takes the place of any earlier consumer. */
+  consume(onMessage: (message: InboxMessage) => void, signal: AbortSignal) {
+    this.consumer = { onMessage, signal, delivered: new Set() };
+    this.deliverSoon();
+  }
+
+  /** As after a fault: everything that is not acknowledged comes again. */
+  redeliver() {
+    this.consumer?.delivered.clear();
+    this.deliverSoon();
+  }
+
+  private deliverSoon() {
+    this.clock.soon(() => {
+      const { consumer } = this;
+      for (const [sequence, message] of this.held) {
+        if (!consumer || consumer.signal.aborted || consumer.delivered.size >= MOST_UNACKNOWLEDGED) return;
+        if (consumer.delivered.has(sequence)) continue;
+        consumer.delivered.add(sequence);
+        consumer.onMessage(message);
+      }
+    });
+  }
+}
+
+export class MemoryBulletin implements Bulletin {
+  /** As a reader of the stream gets them: the first of each id. */
+  readonly events: PublicEvent[] = [];
+  /** Repeats included. */
+  onAnnounce?: (event: PublicEvent) => void;
+  private readonly ids = new Set<string>();
+  private readonly filed = new Map<string, { position: number; filedAt: number; run: SettledRun }>();
+  private position = 0;
+
+  constructor(private readonly clock: Clock) {}
+
+  async announce(sent: PublicEvent, signal: AbortSignal) {
+    signal.throwIfAborted();
+    const event = overTheWire(sent);
+    if (!this.ids.has(event.id)) this.events.push(event);
+    this.ids.add(event.id);
+    this.onAnnounce?.(event);
+  }
+
+  async file(run: SettledRun, signal: AbortSignal) {
+    signal.throwIfAborted();
+    const key = `${run.summary.namespace}/${run.summary.name}`;
+    this.filed.delete(key);
+    this.filed.set(key, { position: ++this.position, filedAt: this.clock.now(), run: overTheWire(run) });
+  }
+
+  async find(namespace: string, name: string) {
+    return this.filed.get(`${namespace}/${name}`)?.run;
+  }
+
+  async *browse(namespace: string | undefined, position = Infinity) {
+    for (const each of [...this.filed.values()].reverse()) {
+      const { summary } = each.run;
+      if (each.position < position && (namespace ?? summary.namespace) === summary.namespace) yield each;
+    }
+  }
+}
+
+export class MemoryHints implements HintChannel {
+  private readonly listeners = new Set<(batch: HintBatch) => void>();
+
+  publish(batch: HintBatch) {
+    for (const listener of this.listeners) listener(overTheWire(batch));
+  }
+
+  async flush() {}
+
+  subscribe(onBatch: (batch: HintBatch) => void, signal: AbortSignal) {
+    this.listeners.add(onBatch);
+    signal.addEventListener("abort", () => this.listeners.delete(onBatch));
+  }
+}
+
+export class MemoryStore implements Store {
+  readonly values = new Map<string, Buffer>();
+
+  async write(key: string, content: Uint8Array | AsyncIterable<Uint8Array>) {
+    const chunks = [];
+    for await (const chunk of content instanceof Uint8Array ? [content] : content) chunks.push(chunk);
+    this.values.set(key, Buffer.concat(chunks));
+    return this.values.get(key)!.length;
+  }
+
+  async read(key: string) {
+    const value = this.values.get(key);
+    const chunks = async function* () {
+      yield value!;
+    };
+    return value && chunks();
+  }
+}
+
+/** A pod's `$SORTIE_OUTPUT` is its fate's message, at any size, and each file that it leaves holds its own path. */
+export class MemoryDataStore extends MemoryStore implements DataStore {
+  /** By the pod's name. */
+  readonly staged = new Map<string, StagePlan>();
+
+  async stage(pod: Pod, _: Place, plan: StagePlan) {
+    this.staged.set(pod.metadata.name!, plan);
+    return pod;
+  }
+
+  async collect(place: Place, plan: CollectPlan, source: Parameters<DataStore["collect"]>[2]) {
+    const pod = await source.readPod();
+    if (!pod) return { lost: "the pod went before it had handed its outputs over" };
+    const message = pod.status?.containerStatuses?.map((each) => each.state?.terminated?.message).find(Boolean);
+    const references: Record<string, string> = {};
+    for (const [name, path] of Object.entries(plan.out)) {
+      await this.write(`${place.attempt}/out/${name}`, Buffer.from(path));
+      references[name] = `${REFERENCE_PREFIX}${place.attempt}/out/${name}`;
+    }
+    return { documents: message ? { [plan.documents[0]!]: { content: Buffer.from(message) } } : {}, references };
+  }
+}
