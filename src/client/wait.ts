@@ -43,7 +43,7 @@ export function untilFinished(
     };
     const pollAfter = (ms: number): void => {
       clearTimeout(timer);
-      timer = setTimeout(() => poll().catch(reject), ms);
+      timer = setTimeout(() => void poll().catch(reject), ms);
     };
     const giveUp = (): void => reject(signal.reason);
 
