@@ -1,0 +1,39 @@
+// The stand-in kubelet: every pod succeeds at once. One that names NODE also leaves outputs, and has a log to fetch.
+import { once } from "node:events";
+import { readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:https";
+import type { AddressInfo } from "node:net";
+import { join } from "node:path";
+import type { Pod } from "../../src/spec/kubernetes.js";
+import { TestCluster } from "../../test/support/cluster.js";
+import { envOf, type Fate } from "../../test/support/fates.js";
+import { startKubelet } from "../../test/support/kubelet.js";
+import { LOG, NODE, OUTPUTS } from "../rig/node.js";
+
+const cluster = new TestCluster(process.argv[2]!);
+
+function decide(pod: Pod): Fate {
+  const path = pod.spec.nodeName === NODE && envOf(pod, "SORTIE_OUTPUT");
+  if (!path) return { type: "succeed" };
+  const mount = pod.spec.containers[0]!.volumeMounts?.find(({ mountPath }) => path.startsWith(`${mountPath}/`));
+  if (!mount) return { type: "succeed", message: OUTPUTS };
+  const volume = pod.spec.volumes!.find(({ name }) => name === mount.name)!;
+  writeFileSync(join(volume.hostPath!.path, mount.subPath!, path.slice(mount.mountPath.length)), OUTPUTS);
+  return { type: "succeed" };
+}
+
+// The API server checks no kubelet's certificate unless it is given an authority, so its own will do.
+const [key, cert] = ["key", "crt"].map((kind) => readFileSync(join(cluster.directory, `certs/apiserver.${kind}`)));
+const logs = createServer({ key, cert }, (_, response) => response.end(LOG));
+await once(logs.listen(0, "127.0.0.1"), "listening");
+await cluster.api.post("/api/v1/nodes", {
+  metadata: { name: NODE },
+  status: {
+    addresses: [{ type: "Hostname", address: "127.0.0.1" }],
+    daemonEndpoints: { kubeletEndpoint: { Port: (logs.address() as AddressInfo).port } },
+  },
+});
+
+await startKubelet(cluster, { decide });
+process.on("disconnect", () => process.exit());
+process.send!("ready");
