@@ -92,6 +92,8 @@ const unreservedName = qualifiedName.refine((key) => !isReserved(key), RESERVED_
 const labelValue = z.string().regex(new RegExp(`^(${LABEL_WORD})?$`), `must be ${LABEL_RULE}`);
 
 export const labels = z.record(unreservedName, labelValue);
+/** A value that Kubernetes would refuse is made safe when the pod is built. */
+export const podLabels = z.record(unreservedName, z.string());
 export const annotations = z.record(unreservedName, z.string());
 export const nodeSelector = z.record(qualifiedName, labelValue);
 

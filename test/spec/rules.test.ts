@@ -49,7 +49,7 @@ test.each([
   ["files: { out: { a: b/.. } }", 'spec.files.out.a: must be a path with no ".."'],
   ["labels: { sortie.dev/run: a }", "keeps for itself"],
   ["annotations: { sortie.dev/recovers: a/b }", "keeps for itself"],
-  ["labels: { a: two words }", "spec.labels.a: must be at most 63 letters"],
+  ["nodeSelector: { a: two words }", "spec.nodeSelector.a: must be at most 63 letters"],
   ["timeout: 0s", "spec.timeout: must be more than zero"],
   ["deadline: 0", "spec.deadline: must be more than zero"],
   ["queueTimeout: 1e300", "must be at most 3650d"],
