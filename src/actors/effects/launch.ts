@@ -36,6 +36,7 @@ export async function launch(job: Job<"task">, attempt: number): Promise<void> {
           active: creation.mayExist,
         });
       }
+      if (refusal.reason === "CreateRefused") creation.leaveLine();
       await job.send({ type: "createDelayed", attempt, ...refusal });
       if (refusal.reason === "Quota") await creation.waitForQuota(result && refusal.message);
       else await sleep(services.clock, backoff(failures++, 100, 5000), signal);
@@ -43,7 +44,7 @@ export async function launch(job: Job<"task">, attempt: number): Promise<void> {
     // Saying that nothing was created spares an abort one live read for each task that was still waiting.
     if (!creation.mayExist) await job.send({ type: "stopped", attempt });
   } finally {
-    creation.ticket?.leave();
+    creation.leaveLine();
   }
 }
 
@@ -65,12 +66,15 @@ class Creation {
   ticket: Ticket | undefined;
   /** Not kept while it waits behind others, where there may be a hundred thousand. */
   private staged: Blueprint | undefined;
+  /** It asks the server even where others wait for a quota, so that a run's own faults show at once. */
+  private asksFirst: boolean;
 
   constructor(
     private readonly job: Job<"task">,
     private readonly attempt: number,
   ) {
     this.mayExist = job.repeated;
+    this.asksFirst = !job.execution.index;
   }
 
   /** Gives the resource as the cluster has it, or nothing where it has joined those that wait for a quota. */
@@ -80,7 +84,8 @@ class Creation {
     const earlier = this.mayExist ? await this.find() : undefined;
     if (earlier) return earlier;
     const blueprint = (this.staged ??= await this.stage());
-    if (!this.ticket && (this.ticket = quota.joinIfWaiting(blueprint.resource))) return (this.staged = undefined);
+    if (!this.ticket && !this.asksFirst && (this.ticket = quota.joinIfWaiting(blueprint.resource)))
+      return (this.staged = undefined);
     this.job.signal.throwIfAborted();
     try {
       return { ...blueprint, resource: await cluster.create(blueprint.resource) };
@@ -112,6 +117,13 @@ class Creation {
     if (refusal !== undefined) this.ticket?.refused(refusal);
     this.ticket ??= this.job.services.quota.join(this.staged!.resource, refusal!);
     return this.ticket.turn(this.job.signal);
+  }
+
+  /** One that is refused for another reason would otherwise hold up all who are behind it. */
+  leaveLine(): void {
+    this.ticket?.leave();
+    this.ticket = undefined;
+    this.asksFirst = true;
   }
 
   private async stage(): Promise<Blueprint> {
