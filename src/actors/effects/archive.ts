@@ -11,7 +11,7 @@ const OPEN_TRIES = 3;
 /** Lines to ask for where only the tail is kept. Unless they are nearly empty, they are more than it takes. */
 const TAIL_LINES = 20_000;
 const MOST_WARNINGS = 10;
-/** An attempt that succeeded has warnings worth a read only if it was this slow to start. */
+/** An attempt that did not fail has warnings worth a read only if it was this slow to start. */
 const SLOW_START_MS = 10_000;
 
 /** Copies one attempt's logs from the cluster to the store: all with a data store, else the tail of a failed one's. */
@@ -102,14 +102,22 @@ export class LogArchive {
   }
 
   private noteGap(container: string, error: unknown): void {
-    this.gaps.push(clip(`LogsIncomplete: container ${container}: ${messageOf(error)}`, 500));
+    this.gaps.push(clip(gapIn(container) + messageOf(error), 500));
   }
+}
+
+/** How the warning starts that says why a container's logs were not saved whole. */
+export function gapIn(container: string): string {
+  return `LogsIncomplete: container ${container}: `;
 }
 
 const CLOSED = new Error("the archive is closed");
 
-export function hasWarningsWorthKeeping({ failure, createdAt, startedAt, finishedAt }: Attempt): boolean {
-  return failure !== undefined || (startedAt ?? finishedAt!) - createdAt! > SLOW_START_MS;
+/** Aborting an array finds many shards that were only just created, and a read for each would slow it down. */
+export function hasWarningsWorthKeeping({ execution }: Job, attempt: Attempt): boolean {
+  const { failure, createdAt, startedAt, finishedAt } = attempt;
+  if (failure || (startedAt === undefined && execution.index === undefined)) return true;
+  return (startedAt ?? finishedAt!) - createdAt! > SLOW_START_MS;
 }
 
 /** They are extra evidence, so a failure to read them is no failure. */

@@ -67,7 +67,7 @@ export async function remove(job: Job<"task">, number: number): Promise<void> {
     } finally {
       archive.close();
     }
-    const events = hasWarningsWorthKeeping(attempt) ? await readWarnings(services, ref) : [];
+    const events = hasWarningsWorthKeeping(job, attempt) ? await readWarnings(services, ref) : [];
     await reaper.remove(ref, attempt.deleted !== undefined);
     return [...events, ...archive.gaps];
   });

@@ -71,7 +71,10 @@ export interface Cluster {
   /** Batches of changes, in order. It may end at any time; it fails with 410 where `version` has expired. */
   watch(selection: Selection, version: string, signal: AbortSignal): AsyncIterable<Change[]>;
 
-  /** Resolves once the stream is open, or with nothing where the container has no logs: not started, or gone. */
+  /**
+   * Resolves once the stream is open, or with nothing where the container has no logs: not started, or gone.
+   * The stream fails with 410, before any output, where the node turns out to have dropped them.
+   */
   logs(pod: ResourceRef, options: LogOptions): Promise<AsyncIterable<Uint8Array> | undefined>;
 
   /** Its warning events, oldest first, as `Reason: message`. */

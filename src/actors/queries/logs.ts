@@ -1,7 +1,9 @@
 import type { Attempt } from "../../machines/task/types.js";
 import { QueryError, type LogsQuery } from "../../spec/queries.js";
+import { gapIn } from "../effects/archive.js";
 import { logKey, refOf, type AttemptId } from "../effects/identity.js";
 import { sleep } from "../ports/clock.js";
+import { ClusterError } from "../ports/cluster.js";
 import type { Run } from "../run/run.js";
 import { executionOf, type RunReader } from "./runs.js";
 
@@ -25,8 +27,16 @@ export async function* readLogs(reader: RunReader, query: LogsQuery, signal: Abo
       const isSaved = attempt.removed || attempt.deleted?.savedLogs.includes(container);
       const options = { container, follow: query.follow, signal };
       const live = isSaved ? undefined : await cluster.logs(refOf(id.namespace, attempt.resource!), options);
-      const logs = live ?? (await values.find({ key: logKey(id, container) }));
-      if (logs) return yield* logs;
+      try {
+        if (live) return yield* live;
+      } catch (error) {
+        // The node has dropped them, and the store may be about to have them.
+        if (!(error instanceof ClusterError && error.status === 410)) throw error;
+      }
+      const saved = await values.find({ key: logKey(id, container) });
+      if (saved) return yield* saved;
+      const gap = attempt.warnings?.find((warning) => warning.startsWith(gapIn(container)));
+      if (gap) throw new QueryError("NotFound", gap);
       if (attempt.removed && !dataStore && !attempt.failure) {
         throw new QueryError(
           "NotFound",

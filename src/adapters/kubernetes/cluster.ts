@@ -127,7 +127,7 @@ export class KubernetesCluster implements Cluster {
     const path = `${await this.paths.item(pod)}/log?${query({ container, follow, tailLines })}`;
     try {
       const { status, chunks } = await this.api.stream(path, signal);
-      if (status !== 204) return chunks;
+      if (status !== 204) return unlessDropped(chunks);
       // A pod that has no node yet. Reading to the end gives the connection back.
       await chunks[Symbol.asyncIterator]().next();
     } catch (error) {
@@ -159,6 +159,19 @@ export class KubernetesCluster implements Cluster {
     const labelSelector = Object.entries(selection.labels).map(([key, value]) => `${key}=${value}`);
     const collection = await this.paths.collection(selection, selection.namespace);
     return `${collection}?${query({ labelSelector: labelSelector.join(","), ...parameters })}`;
+  }
+}
+
+/** A kubelet that has dropped a container's logs answers 200, with this in their place. */
+const DROPPED_LOGS = /^unable to retrieve container logs for [\w-]+:\/\/[0-9a-f]+$/;
+
+async function* unlessDropped(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let isFirst = true;
+  for await (const chunk of chunks) {
+    if (isFirst && DROPPED_LOGS.test(Buffer.from(chunk).toString()))
+      throw new ClusterError(410, "the node has already dropped the container's logs");
+    isFirst = false;
+    yield chunk;
   }
 }
 
