@@ -89,7 +89,7 @@ async function start(
   };
 }
 
-describe.concurrent.for(withS3 ? ["directory", "s3"] : ["directory"])("the %s store", (kind) => {
+describe.concurrent.each(withS3 ? ["directory", "s3"] : ["directory"])("the %s store", (kind) => {
   test("hands files between two users, at relative and absolute paths, past a sidecar that never ends", async () => {
     const store = stores[kind]!;
     const sidecar = { name: "proxy", image: BUSYBOX, command: ["sh", "-c", "trap exit TERM; sleep 9999 & wait"] };
