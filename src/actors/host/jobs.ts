@@ -1,7 +1,7 @@
 import { messageOf } from "../../spec/text.js";
 import { backoff } from "../backoff.js";
 import { sleep } from "../ports/clock.js";
-import type { Execution } from "../run/execution.js";
+import type { Execution, ExecutionKind } from "../run/execution.js";
 import { RunFault, type Job, type Perform, type Work } from "./job.js";
 import type { RunHost } from "./run-host.js";
 
@@ -25,6 +25,27 @@ function isSame(one: Work, other: Work): boolean {
   if (one.type !== "deadline" || other.type !== "deadline") return one.type === other.type;
   const [a, b] = [one.deadline, other.deadline];
   return a.at === b.at && a.name === b.name && a.attempt === b.attempt;
+}
+
+function jobOf<Kind extends ExecutionKind>(
+  host: RunHost,
+  execution: Execution<Kind>,
+  signal: AbortSignal,
+  repeated: boolean,
+): Job<Kind> {
+  const { services, run } = host;
+  const update: Job["update"] = (change) => host.update(execution, change);
+  const send: Job["send"] = (event) => update((sendNow) => void sendNow(event));
+  return {
+    services,
+    run,
+    execution,
+    signal,
+    repeated,
+    update,
+    send,
+    on: (other) => jobOf(host, other, signal, repeated),
+  };
 }
 
 interface Agenda {
@@ -91,14 +112,9 @@ export class Jobs {
       work,
       controller: { signal },
     } = lane;
-    const update: Job["update"] = (change) => host.update(execution, change);
-    const send: Job["send"] = (event) => update((sendNow) => void sendNow(event));
     for (let failures = 0; !signal.aborted; failures++) {
       try {
-        await this.perform(
-          { services, run, execution, signal, repeated: repeated || failures > 0, update, send },
-          work,
-        );
+        await this.perform(jobOf(host, execution, signal, repeated || failures > 0), work);
         if (work.type === "inspect") break;
       } catch (error) {
         if (error instanceof RunFault) return host.crash(error);

@@ -38,7 +38,8 @@ function deadlineOf(state: string, context: TaskContext): Deadline | undefined {
   const watched = running || state === "Started.Queued" || state === "Started.Initializing";
   const starting = (watched && !running) || state === "NotStarted.WaitingForToken" || state.startsWith("Alloc");
   return earliest([
-    !outcome && after("deadline", createdAt, policy.deadlineMs),
+    // A pod that has succeeded keeps its result, however long storing that takes.
+    !outcome && state !== "Started.Collecting" && after("deadline", createdAt, policy.deadlineMs),
     state === "NotStarted.BackingOff" && after("backoff", retryAt, 0),
     starting && after("queueTimeout", current.queuedAt, policy.queueTimeoutMs),
     state === "AllocationTokenAcquired.Refused" && after("refusal", current.refusedAt, policy.refusalMs),
