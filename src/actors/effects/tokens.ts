@@ -7,11 +7,12 @@ export async function acquireToken(job: Job<"task">, attempt: number): Promise<v
   const { services, run, execution, signal } = job;
   const { name, tokens, priority } = execution.context.policy!.pool!;
   const key = tokenKey(run.id.uid, execution.path, attempt);
+  const since = execution.context.attempts[attempt]!.queuedAt;
   try {
     const pool = services.pools.configured.get(name);
     if (!pool) throw new PermanentError("UnknownPool", services.pools.describeUnknown(name));
     const isGranted = await pool.acquire(
-      { key, namespace: run.id.namespace, run: run.id.name, tokens, priority },
+      { key, namespace: run.id.namespace, run: run.id.name, tokens, priority, since },
       signal,
     );
     // The machine may no longer want it. Its state then calls for a release, which comes after this.

@@ -16,7 +16,12 @@ interface Resize {
 const RESIZE_KEY = "size";
 const HOLDERS_SHOWN = 10;
 
-interface Waiter extends Request {
+interface DatedRequest extends Request {
+  /** When its attempt joined the queue, as its run's log has it. */
+  since: number;
+}
+
+interface Waiter extends DatedRequest {
   settle(outcome: Promise<boolean>): void;
 }
 
@@ -46,14 +51,17 @@ export class Pool {
     return new Pool(name, config, await Ledger.open(`pool.${name}`, ports));
   }
 
-  /** Called once the live runs have asked again, so that the first to be loaded does not jump the queue. */
+  /** Called once the live runs have asked again, so that the order in which they were loaded counts for nothing. */
   startGranting(): void {
+    const oldestFirst = [...this.waiters.values()].sort((a, b) => a.since - b.since);
+    for (const waiter of oldestFirst) this.queue.remove(waiter);
+    for (const waiter of oldestFirst) this.queue.add(waiter);
     this.granting = true;
     this.grant();
   }
 
   /** True once the tokens are held, false if the signal came first. Asking again for what is held is no new request. */
-  async acquire(request: Request, signal: AbortSignal): Promise<boolean> {
+  async acquire(request: DatedRequest, signal: AbortSignal): Promise<boolean> {
     if (signal.aborted) return false;
     if (this.ledger.entries.has(request.key)) return this.ledger.committed().then(() => true);
     const refusal = this.refusalOf(request);
