@@ -112,7 +112,7 @@ export class Engine {
     const supervisor = new Supervisor(services, roster, lease);
     try {
       const sightings = new Sightings(services, supervisor);
-      const intake = new Intake(services, supervisor);
+      const intake = new Intake(services, supervisor, lease);
       ports.hints.subscribe((batch) => sightings.receive(batch), signal);
       ports.hints.onInterruption?.(() => watcher.relist(), signal);
       watcher.watch(POD);

@@ -13,6 +13,8 @@ type Change<Value> = [key: string, value?: Value];
 
 interface LedgerCommit<Value> {
   v: number;
+  /** The revision of the entry before it. */
+  after: number;
   changes: Change<Value>[];
 }
 
@@ -44,9 +46,11 @@ export class Ledger<Value> {
     for (;;) {
       const ledger = new Ledger<Value>(log, ports);
       for await (const { revision, body } of ports.journal.read(log)) {
-        const { v, changes } = parseJson(body) as unknown as LedgerCommit<Value>;
+        const { v, after, changes } = parseJson(body) as unknown as LedgerCommit<Value>;
         if (v !== FORMAT_VERSION)
           throw new Error(`the log "${log}" has format version ${v}, which this release cannot read`);
+        // An earlier leader's trim may land during the reading. What follows the gap has a whole restatement.
+        if (after > ledger.revision) ledger.entries.clear();
         changes.forEach((change) => ledger.apply(change));
         ledger.revision = revision;
         ledger.logged += changes.length + 1;
@@ -110,7 +114,7 @@ export class Ledger<Value> {
   }
 
   private async append(changes: Change<Value>[]): Promise<boolean> {
-    const body = stringifyJson({ v: FORMAT_VERSION, changes } satisfies LedgerCommit<Value>);
+    const body = stringifyJson({ v: FORMAT_VERSION, after: this.revision, changes } satisfies LedgerCommit<Value>);
     const result = await this.ports.journal.append(this.log, body, this.revision, this.ports.signal);
     if (result.kind === "conflict") return false;
     this.revision = result.revision;

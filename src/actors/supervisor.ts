@@ -98,6 +98,7 @@ export class Supervisor implements HostListener {
       if (error instanceof Fenced) return false;
       throw error;
     }
+    this.services.signal.throwIfAborted();
     const slot = this.newSlot({ ...run.id, kind: accepted.document.kind, createdAt: run.createdAt });
     // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
     const enrolled = this.roster.set(keyOf(run.id), slot.entry);
@@ -110,6 +111,8 @@ export class Supervisor implements HostListener {
   /** For a log that is neither live nor settled: its acceptance was committed just before a crash. */
   async adopt(entry: RosterEntry): Promise<void> {
     await Promise.all([this.roster.set(keyOf(entry), entry), this.load(this.newSlot(entry))]);
+    // The hints of its pods have been taken for a stranger's until now.
+    this.services.watcher.relist();
   }
 
   onDone(host: RunHost): void {

@@ -4,6 +4,7 @@ import { dnsLabel } from "../../spec/fields.js";
 import { DocumentError, readCommand, readDocument } from "../../spec/read.js";
 import { clip, messageOf } from "../../spec/text.js";
 import { backoff } from "../backoff.js";
+import type { Lease } from "../lease.js";
 import { sleep } from "../ports/clock.js";
 import type { InboxMessage } from "../ports/inbox.js";
 import type { Services } from "../services.js";
@@ -30,6 +31,7 @@ export class Intake {
   constructor(
     private readonly services: Services,
     private readonly supervisor: Supervisor,
+    private readonly lease: Pick<Lease, "held">,
   ) {}
 
   receive(message: InboxMessage): void {
@@ -79,6 +81,8 @@ export class Intake {
     const origin = { sequence: message.sequence, id: message.id && clip(message.id, MESSAGE_ID_CHARACTERS) };
     for (let failures = 0; !services.signal.aborted; failures++) {
       try {
+        // No fence guards a rejection, and a deposed leader would reject the commands for its successor's runs.
+        await this.lease.held();
         const reply = await job.handle({ services, supervisor, namespace, name, origin });
         if (reply)
           await this.announce(message, { namespace, name, sequence: origin.sequence, messageId: origin.id }, reply);
