@@ -79,14 +79,15 @@ export function failAttempt(context: TaskContext, at: number, failure: Failure, 
 
 export function failByDeadline(context: TaskContext, at: number, name: Deadline["name"]): TaskContext {
   const policy = context.policy!;
-  const wait = currentAttempt(context)?.wait;
+  const { wait, active } = currentAttempt(context)!;
   const fail = (code: string, message: string, permanent: boolean): TaskContext =>
     failAttempt(context, at, { code, blame: "user", message }, permanent);
   switch (name) {
     case "timeout":
       return fail("TimedOut", `it ran for longer than its timeout of ${formatDuration(policy.timeoutMs!)}`, false);
     case "queueTimeout": {
-      const cause = wait ? `: ${wait.reason}: ${wait.message}` : "";
+      const forToken = policy.pool && !active ? `: it was waiting for the tokens of pool ${policy.pool.name}` : "";
+      const cause = wait ? `: ${wait.reason}: ${wait.message}` : forToken;
       return fail("QueueTimeout", `it did not start within ${formatDuration(policy.queueTimeoutMs!)}${cause}`, false);
     }
     case "refusal":
