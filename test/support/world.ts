@@ -68,7 +68,7 @@ export function task(run: string, spec: object = {}, metadata: object = {}) {
     apiVersion: "sortie.dev/v1",
     kind: "Task",
     metadata: { ...idOf(run), ...metadata },
-    spec: "pod" in spec || "resource" in spec ? spec : { image: "local/busybox:1", ...spec },
+    spec: ["pod", "resource", "plugin"].some((field) => field in spec) ? spec : { image: "local/busybox:1", ...spec },
   };
 }
 

@@ -59,7 +59,9 @@ export class MemoryInbox implements Inbox {
   /** What is not acknowledged, by sequence. */
   readonly held = new Map<number, InboxMessage>();
   lastSequence = 0;
-  private consumer?: { onMessage(message: InboxMessage): void; signal: AbortSignal; delivered: Set<number> };
+  /** Only the latest gets messages. The one before it starts again once that has gone. */
+  private consumers: ((message: InboxMessage) => void)[] = [];
+  private readonly delivered = new Set<number>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -68,7 +70,7 @@ export class MemoryInbox implements Inbox {
     const sequence = ++this.lastSequence;
     const acknowledge = () => {
       this.held.delete(sequence);
-      this.consumer?.delivered.delete(sequence);
+      this.delivered.delete(sequence);
       this.deliverSoon();
     };
     const address = subject.split(".").slice(1);
@@ -77,26 +79,29 @@ export class MemoryInbox implements Inbox {
     return sequence;
   }
 
-  /** It takes the place of any earlier consumer. */
   consume(onMessage: (message: InboxMessage) => void, signal: AbortSignal) {
-    this.consumer = { onMessage, signal, delivered: new Set() };
-    this.deliverSoon();
+    if (signal.aborted) return;
+    this.consumers.push(onMessage);
+    signal.addEventListener("abort", () => {
+      if (this.consumers.at(-1) === onMessage) this.redeliver();
+      this.consumers = this.consumers.filter((each) => each !== onMessage);
+    });
+    this.redeliver();
   }
 
   /** As after a fault: everything that is not acknowledged comes again. */
   redeliver() {
-    this.consumer?.delivered.clear();
+    this.delivered.clear();
     this.deliverSoon();
   }
 
   private deliverSoon() {
     this.clock.soon(() => {
-      const { consumer } = this;
       for (const [sequence, message] of this.held) {
-        if (!consumer || consumer.signal.aborted || consumer.delivered.size >= MOST_UNACKNOWLEDGED) return;
-        if (consumer.delivered.has(sequence)) continue;
-        consumer.delivered.add(sequence);
-        consumer.onMessage(message);
+        if (this.consumers.length === 0 || this.delivered.size >= MOST_UNACKNOWLEDGED) return;
+        if (this.delivered.has(sequence)) continue;
+        this.delivered.add(sequence);
+        this.consumers.at(-1)!(message);
       }
     });
   }

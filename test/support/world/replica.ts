@@ -1,6 +1,8 @@
+import { setMaxListeners } from "node:events";
 import { Engine } from "../../../src/actors/engine.js";
 import type { Clock } from "../../../src/actors/ports/clock.js";
 import { ClusterError } from "../../../src/actors/ports/cluster.js";
+import type { InboxMessage } from "../../../src/actors/ports/inbox.js";
 import type { Logger } from "../../../src/actors/ports/logger.js";
 import type { Ports } from "../../../src/actors/services.js";
 import type { Plugin } from "../../../src/plugins/plugin.js";
@@ -52,6 +54,7 @@ export class Replica {
   api: Api | undefined;
   isAlive = true;
   private readonly death = new AbortController();
+  private connection = new AbortController();
   /** What is due to it while it is frozen, and what it has sent to NATS while it is cut off. */
   private whenThawed: (() => void)[] | undefined;
   private whenReconnected: (() => void)[] | undefined;
@@ -62,6 +65,7 @@ export class Replica {
     readonly id: string,
     { config = {}, plugins, alone }: Setup,
   ) {
+    setMaxListeners(0, this.death.signal, this.connection.signal);
     const ports: Ports = {
       clock: this.clock(),
       logger: this.logger(),
@@ -112,12 +116,14 @@ export class Replica {
   /** From NATS, but not from the cluster. */
   cutOff() {
     this.whenReconnected ??= [];
+    this.connection.abort();
   }
 
   reconnect() {
     if (!this.whenReconnected) return;
     const due = [...this.whenReconnected, ...this.onReconnect];
     this.whenReconnected = undefined;
+    this.connection = new AbortController();
     for (const callback of due) this.hear(callback);
   }
 
@@ -218,16 +224,21 @@ export class Replica {
   private inbox(): Ports["inbox"] {
     const { world } = this;
     const consume: Ports["inbox"]["consume"] = (onMessage, signal) => {
+      const receive = (message: InboxMessage) => {
+        const acknowledge = () => {
+          if (!this.isAlive || this.whenReconnected) return;
+          const isLost = world.random.chance(world.faults.lostAcks);
+          this.later(1, () => (isLost ? world.inbox.redeliver() : message.acknowledge()));
+        };
+        this.hear(() => signal.aborted || onMessage({ ...message, acknowledge }));
+      };
       const start = () => {
-        if (signal.aborted || this.whenReconnected) return;
-        world.inbox.consume((message) => {
-          const acknowledge = () => {
-            if (!this.isAlive || this.whenReconnected) return;
-            const isLost = world.random.chance(world.faults.lostAcks);
-            this.later(1, () => (isLost ? world.inbox.redeliver() : message.acknowledge()));
-          };
-          if (!this.whenReconnected) this.hear(() => signal.aborted || onMessage({ ...message, acknowledge }));
-        }, signal);
+        const ended = new AbortController();
+        for (const each of [signal, this.death.signal, this.connection.signal]) {
+          if (each.aborted) return;
+          each.addEventListener("abort", () => ended.abort());
+        }
+        world.inbox.consume(receive, ended.signal);
       };
       this.onReconnect.push(start);
       start();
