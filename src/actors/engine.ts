@@ -4,6 +4,9 @@ import { POD } from "../spec/kubernetes.js";
 import type { Api } from "../spec/queries.js";
 import { messageOf } from "../spec/text.js";
 import { ApiQueue } from "./api-queue.js";
+import { Cache } from "./cache/cache.js";
+import { Reservations, type Reservation } from "./cache/reservations.js";
+import { Definitions } from "./definitions.js";
 import { PodTemplates } from "./effects/pod-templates.js";
 import { QuotaGate } from "./effects/quota-gate.js";
 import { Reaper } from "./effects/reaper.js";
@@ -88,13 +91,15 @@ export class Engine {
     const { clock, logger, config } = ports;
     const { signal } = term;
     const ledgerPorts = { ...ports, signal, onFenced: (): void => term.abort() };
-    const [installation, roster, pools] = await Promise.all([
+    const [installation, roster, reservations, pools] = await Promise.all([
       this.installation(signal),
       Ledger.open<RosterEntry>("roster", ledgerPorts),
+      Ledger.open<Reservation>("reservations", ledgerPorts),
       Pools.open(config.pools, ledgerPorts),
     ]);
     const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces });
     const api = new ApiQueue(clock, lease);
+    const values = new Values({ nats: ports.natsStore, data: ports.dataStore });
     const services: Services = {
       ...ports,
       installation,
@@ -103,13 +108,19 @@ export class Engine {
       api,
       pools,
       watcher,
-      values: new Values({ nats: ports.natsStore, data: ports.dataStore }),
+      values,
+      cache: new Cache({ ...ports, values }),
+      reservations: new Reservations(reservations),
+      definitions: new Definitions({ ...ports, signal }),
+      get supervisor() {
+        return supervisor;
+      },
       quota: new QuotaGate(clock),
       reaper: new Reaper({ ...ports, api, signal }),
       podTemplates: new PodTemplates(ports.cluster),
       followedLogs: new Set(),
     };
-    const supervisor = new Supervisor(services, roster, lease);
+    const supervisor: Supervisor = new Supervisor(services, roster, lease);
     try {
       const sightings = new Sightings(services, supervisor);
       const intake = new Intake(services, supervisor, lease);

@@ -1,11 +1,15 @@
 import type { PluginRegistry } from "../plugins/registry.js";
 import type { Config } from "../spec/config.js";
 import type { ApiQueue } from "./api-queue.js";
+import type { Cache } from "./cache/cache.js";
+import type { Reservations } from "./cache/reservations.js";
+import type { Definitions } from "./definitions.js";
 import type { PodTemplates } from "./effects/pod-templates.js";
 import type { QuotaGate } from "./effects/quota-gate.js";
 import type { Reaper } from "./effects/reaper.js";
 import type { Pools } from "./pools/pools.js";
 import type { Bulletin } from "./ports/bulletin.js";
+import type { Catalog } from "./ports/catalog.js";
 import type { Clock } from "./ports/clock.js";
 import type { Cluster } from "./ports/cluster.js";
 import type { HintChannel } from "./ports/hints.js";
@@ -13,6 +17,7 @@ import type { Inbox } from "./ports/inbox.js";
 import type { Journal } from "./ports/journal.js";
 import type { Logger } from "./ports/logger.js";
 import type { DataStore, Store } from "./ports/store.js";
+import type { Supervisor } from "./supervisor.js";
 import type { Values } from "./values.js";
 import type { Watcher } from "./watcher/index.js";
 
@@ -23,6 +28,7 @@ export interface Ports {
   journal: Journal;
   inbox: Inbox;
   bulletin: Bulletin;
+  catalog: Catalog;
   hints: HintChannel;
   cluster: Cluster;
   /** For large values where there is no data store. */
@@ -41,6 +47,11 @@ export interface Services extends Ports {
   api: ApiQueue;
   values: Values;
   pools: Pools;
+  cache: Cache;
+  reservations: Reservations;
+  definitions: Definitions;
+  /** For a run that starts another. */
+  supervisor: Supervisor;
   quota: QuotaGate;
   reaper: Reaper;
   podTemplates: PodTemplates;

@@ -89,7 +89,7 @@ export class Supervisor implements HostListener {
   }
 
   /** Starts a new run. False where the name has a log already, which is what makes a name one run's alone. */
-  async accept(accepted: Accepted, origin: Origin): Promise<boolean> {
+  async accept(accepted: Accepted, origin?: Origin): Promise<boolean> {
     const run = new Run(accepted, this.services.clock.now());
     const host = new RunHost(this.services, perform, { run, outbox: new Outbox(run), revision: 0 });
     try {
@@ -99,7 +99,7 @@ export class Supervisor implements HostListener {
       throw error;
     }
     this.services.signal.throwIfAborted();
-    const slot = this.newSlot({ ...run.id, kind: accepted.document.kind, createdAt: run.createdAt });
+    const slot = this.newSlot({ ...run.id, kind: run.kind, createdAt: run.createdAt });
     // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
     const enrolled = this.roster.set(keyOf(run.id), slot.entry);
     slot.current = host;

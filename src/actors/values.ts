@@ -1,4 +1,5 @@
 import { text } from "node:stream/consumers";
+import { LRUCache } from "lru-cache";
 import type { Outputs } from "../machines/execution.js";
 import { PermanentError } from "../spec/failure.js";
 import { parseJson, stringifyJson, type Json, type JsonObject } from "../spec/json.js";
@@ -21,6 +22,13 @@ export function inlineOutputs(value: JsonObject): Outputs | undefined {
 /** What the engine keeps outside the log. It writes to the data store where there is one, and otherwise to NATS. */
 export class Values {
   readonly home: StoredValue["store"];
+  /** Many nodes may read one large output, which never changes once the log refers to it. */
+  private readonly recent = new LRUCache<string, Promise<JsonObject>>({
+    max: 1000,
+    maxSize: LIMITS.arrayOutputBytes / 2,
+    ttl: 60_000,
+    ttlAutopurge: true,
+  });
 
   constructor(private readonly stores: { nats: Store; data?: Store }) {
     this.home = stores.data ? "data" : "nats";
@@ -55,6 +63,12 @@ export class Values {
   }
 
   async readOutputs(outputs: Outputs): Promise<JsonObject> {
-    return "value" in outputs ? outputs.value : ((await this.readJson(outputs)) as JsonObject);
+    if ("value" in outputs) return outputs.value;
+    const known = this.recent.get(outputs.key);
+    if (known) return known;
+    const reading = this.readJson(outputs) as Promise<JsonObject>;
+    this.recent.set(outputs.key, reading, { size: outputs.bytes });
+    reading.catch(() => this.recent.delete(outputs.key));
+    return reading;
   }
 }

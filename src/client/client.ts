@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Command } from "../spec/command.js";
-import type { Document } from "../spec/document.js";
+import type { Document, RunDocument } from "../spec/document.js";
 import type { PublicEvent } from "../spec/events.js";
 import { REFERENCE_PREFIX } from "../spec/files.js";
 import { parseJson, type Json, type JsonObject } from "../spec/json.js";
@@ -244,7 +244,7 @@ export class Client {
     return { namespace, name, uid: uid! };
   }
 
-  private async recovery(run: RunRef, set: JsonObject = {}): Promise<Document> {
+  private async recovery(run: RunRef, set: JsonObject = {}): Promise<RunDocument> {
     const [{ recoveryOf }, old] = await Promise.all([import("./recovery.js"), this.summary(run)]);
     return recoveryOf(old, await this.session.ask((queries) => queries.document(this.query(run))), set);
   }

@@ -5,7 +5,9 @@ import { quote, suggest } from "../spec/problem.js";
 import type { Queries } from "../spec/queries.js";
 import { checkDocument, DocumentError, readDocuments } from "../spec/read.js";
 import { asLiteral, hasExpression } from "../spec/render.js";
-import type { ArrayFields } from "../spec/task.js";
+import type { ArrayFields, TaskTemplate } from "../spec/task.js";
+import { declarationsOf } from "../spec/workflow/inputs.js";
+import { isReference } from "../spec/workflow/schema.js";
 import type { SubmitOptions } from "./client.js";
 import { SortieError } from "./errors.js";
 import { checkName } from "./names.js";
@@ -89,27 +91,36 @@ function namespaceOf({ metadata }: Document, chosen: string | undefined): string
 }
 
 function withInputs(document: Document, inputs: JsonObject): Document {
-  const defaults = inputsOf(document);
-  const unknown = Object.keys(inputs).find((name) => !Object.hasOwn(defaults, name));
-  if (unknown !== undefined) throw unknownInput(unknown, Object.keys(defaults));
-  return { ...document, spec: { ...document.spec, inputs: { ...defaults, ...(asLiteral(inputs) as JsonObject) } } };
+  const written = inputsOf(document);
+  const given = Object.entries(asLiteral(inputs) as JsonObject);
+  // Only the engine knows the inputs of a definition that is referred to.
+  const unknown = isReference(document.spec) ? undefined : given.find(([name]) => !Object.hasOwn(written, name));
+  if (unknown) throw unknownInput(unknown[0], Object.keys(written));
+  const declared = document.kind === "Task" || isReference(document.spec) ? undefined : declarationsOf(written);
+  const values = given.map(([name, value]) => [name, declared ? { ...declared[name], default: value } : value]);
+  return { ...document, spec: { ...document.spec, inputs: { ...written, ...Object.fromEntries(values) } } } as Document;
 }
 
 /** A typed document's own items, where they do not fit in it. Stored items are never evaluated. */
 function bulkyItems(written: Document): Json[] | undefined {
-  const items = (written?.spec?.array as ArrayFields | undefined)?.items;
+  const items = ((written?.spec as TaskTemplate | undefined)?.array as ArrayFields | undefined)?.items;
   const isBulky =
     Array.isArray(items) && !hasExpression(items) && bytesOf(written) > LIMITS.documentBytes - ANNOTATION_ROOM;
   return isBulky ? items : undefined;
 }
 
 function withItems(document: Document, source: Pick<ArrayFields, "items" | "storedItems">): Document {
-  const { size: _size, items: _items, storedItems: _stored, ...array } = (document.spec.array ?? {}) as ArrayFields;
-  return { ...document, spec: { ...document.spec, array: { ...array, ...source } } };
+  const {
+    size: _size,
+    items: _items,
+    storedItems: _stored,
+    ...array
+  } = ((document.spec as TaskTemplate).array ?? {}) as ArrayFields;
+  return { ...document, spec: { ...document.spec, array: { ...array, ...source } } } as Document;
 }
 
 function checkShards(items: Json[], { spec }: Document): void {
-  const { batchSize = 1 } = spec.array as JsonObject;
+  const { batchSize = 1 } = (spec as TaskTemplate).array as JsonObject;
   if (typeof batchSize !== "number" || items.length / batchSize <= LIMITS.shards) return;
   const cause = `${count(items.length)} items make more than the limit of ${count(LIMITS.shards)} shards`;
   throw new SortieError("Invalid", `${cause}. Group them with array.batchSize.`);

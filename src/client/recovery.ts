@@ -1,4 +1,4 @@
-import { RECOVERS_ANNOTATION, type Document } from "../spec/document.js";
+import { RECOVERS_ANNOTATION, type RunDocument } from "../spec/document.js";
 import { isJsonObject, setKey, type Json, type JsonObject } from "../spec/json.js";
 import { formatPath, type Path } from "../spec/problem.js";
 import { checkDocument } from "../spec/read.js";
@@ -11,7 +11,7 @@ const STEP = /\.([^.[\]]+)|\[(\d+)\]|\["([^"]*)"\]/gy;
 /** As long as `generateName` may be, less its dash. */
 const PREFIX_CHARACTERS = 54;
 
-export function recoveryOf(old: Summary, document: Document, set: JsonObject): Document {
+export function recoveryOf(old: Summary, document: RunDocument, set: JsonObject): RunDocument {
   if (!isFinished(old.phase)) {
     throw new SortieError(
       "NotApplicable",
@@ -26,7 +26,7 @@ export function recoveryOf(old: Summary, document: Document, set: JsonObject): D
   };
   let changed = { ...document, metadata } as unknown as Json;
   for (const [path, value] of Object.entries(set)) changed = assign(changed, parsePath(path), 0, value);
-  return reading(() => checkDocument(changed));
+  return reading(() => checkDocument(changed) as RunDocument);
 }
 
 function parsePath(text: string): Path {

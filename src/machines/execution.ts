@@ -1,5 +1,5 @@
 import type { AnyStateMachine, SnapshotFrom } from "xstate";
-import type { Json, JsonObject } from "../spec/json.js";
+import { stringifyJson, type Json, type JsonObject } from "../spec/json.js";
 import type { LocatedFailure, Phase, StoredValue } from "../spec/summary.js";
 
 /** Machines have no clock, so each event carries the time at which it was logged, in epoch milliseconds. */
@@ -21,14 +21,13 @@ export interface PluginState {
 
 /** Work for the host. Each is idempotent, and is called for until an event says that it is done. */
 export type Effect =
-  | { type: "resolvePolicy" | "resolveArray" | "gather" }
-  | {
-      type: "acquireToken" | "releaseToken" | "launch" | "locate" | "collect" | "stop" | "remove";
-      attempt: number;
-    };
+  | { type: "resolvePolicy" | "resolveArray" | "resolveGate" | "checkCache" | "closeCache" | "gather" }
+  | { type: "expand" | "bind" | "evaluateOutputs" | "startChildRun" }
+  | { type: "decide" | "followChildRun"; round: number }
+  | { type: "acquireToken" | "releaseToken" | "launch" | "locate" | "collect" | "stop" | "remove"; attempt: number };
 
 export interface Deadline {
-  name: "backoff" | "queueTimeout" | "timeout" | "deadline" | "refusal" | "recheck" | "stop";
+  name: "backoff" | "queueTimeout" | "timeout" | "deadline" | "refusal" | "recheck" | "stop" | "sleep";
   attempt?: number;
   at: number;
 }
@@ -41,7 +40,7 @@ export interface Intent {
 
 /** What every kind of execution understands. */
 export type ControlEvent =
-  | { type: "abortRequested"; reason?: string }
+  | { type: "abortRequested"; reason?: string; force?: boolean }
   | { type: "paused" }
   | { type: "resumed" }
   | { type: "deadlinePassed"; name: Deadline["name"]; attempt?: number };
@@ -60,9 +59,13 @@ export interface Status {
   phase: Phase;
   /** Once it is Terminal. */
   outcome?: Outcome;
-  /** Its outcome is decided, so its children must stop. */
+  /** Its outcome is decided, though it may have yet to stop. */
   ending: boolean;
-  paused: boolean;
+  /** Its children must stop, and with `force` their `finally` nodes too. */
+  halt?: "abort" | "force";
+  /** Each is absent in a kind to which it means nothing. */
+  forced?: boolean;
+  paused?: boolean;
   /** It holds no resource and no token. */
   clean: boolean;
 }
@@ -75,6 +78,17 @@ export interface Behaviour<Machine extends AnyStateMachine, Event> {
   intent(snapshot: SnapshotFrom<Machine>): Intent;
   /** An event that needs nothing from outside, and so goes into the same commit. */
   step(snapshot: SnapshotFrom<Machine>, liveChildren: number): Event | undefined;
+}
+
+/** Keeps one commit, and the work between two commits, small. */
+export const ADMISSION_BATCH = 250;
+
+/** Launches go before clean-up, so only this keeps ended children from filling the cluster with their pods. */
+export const CLEAN_UP_BACKLOG = 2000;
+
+/** For outputs that are known to be small. */
+export function inline(value: JsonObject): Outputs {
+  return { value, bytes: new TextEncoder().encode(stringifyJson(value)).length };
 }
 
 export function earliest(deadlines: (Deadline | false | undefined)[]): Deadline | undefined {

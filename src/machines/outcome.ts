@@ -1,4 +1,4 @@
-import type { ExecutionSummary } from "../spec/summary.js";
+import type { Counts, ExecutionSummary, Phase } from "../spec/summary.js";
 import type { Outcome } from "./execution.js";
 
 export function outcomeSummary(
@@ -16,4 +16,8 @@ export function outcomeSummary(
     case undefined:
       return { outputs: {} };
   }
+}
+
+export function countOf(phase: Phase): Counts {
+  return { total: 1, pending: 0, running: 0, succeeded: 0, failed: 0, aborted: 0, [phase.toLowerCase()]: 1 };
 }

@@ -40,7 +40,9 @@ export class PluginRegistry {
     if (!plugin) throw new PluginStateError(`it uses the plugin "${id}", which is not in the configuration`);
     if (version === plugin.stateVersion) return logged;
     if (version > plugin.stateVersion) {
-      throw new PluginStateError(`its state of plugin "${id}" has version ${version}, and this engine's plugin reads up to ${plugin.stateVersion}`);
+      throw new PluginStateError(
+        `its state of plugin "${id}" has version ${version}, and this engine's plugin reads up to ${plugin.stateVersion}`,
+      );
     }
     const migration = plugin.migrations?.[version];
     if (!migration) throw new PluginStateError(`plugin "${id}" has no migration from state version ${version}`);
@@ -48,7 +50,9 @@ export class PluginRegistry {
     try {
       state = migration(logged.state as never) as Json;
     } catch (error) {
-      throw new PluginStateError(`plugin "${id}" could not migrate its state of version ${version}: ${messageOf(error)}`);
+      throw new PluginStateError(
+        `plugin "${id}" could not migrate its state of version ${version}: ${messageOf(error)}`,
+      );
     }
     return this.migrate({ id, version: version + 1, state });
   }

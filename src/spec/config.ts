@@ -4,8 +4,8 @@ import {
   dnsLabel,
   env,
   kubernetesObject,
+  labels,
   nodeSelector,
-  podLabels,
   positiveDuration,
   resources,
   tolerations,
@@ -21,7 +21,7 @@ const placement = z
 
 const podDefaults = z
   .strictObject({
-    labels: podLabels.describe("Labels of every pod."),
+    labels: labels.describe("Labels of every pod."),
     annotations: annotations.describe("Annotations of every pod."),
     env: env.describe("A map, or Kubernetes' list form with `valueFrom`."),
     resources: resources.describe("The primary container's requests and limits."),

@@ -1,6 +1,14 @@
 import { z } from "zod";
 import { dnsLabel, isReserved, labels, qualifiedName, RESERVED_MESSAGE } from "./fields.js";
 import { taskSchema, type TaskTemplate } from "./task.js";
+import {
+  definitionSchema,
+  referenceSchema,
+  workflowSchema,
+  type DefinitionSpec,
+  type Reference,
+  type WorkflowTemplate,
+} from "./workflow/schema.js";
 
 export const API_VERSION = "sortie.dev/v1";
 
@@ -28,16 +36,45 @@ export const metadataSchema = z
   })
   .partial();
 
-export const documentSchema = z.strictObject({
-  apiVersion: z.literal(API_VERSION).describe("The version of the format."),
-  kind: z.literal("Task").describe("What the document describes."),
-  metadata: metadataSchema.describe("It has one of `name` and `generateName`."),
-  spec: taskSchema.describe("The task."),
-});
+const SPECS = { Task: taskSchema, Workflow: workflowSchema, Definition: definitionSchema };
 
-export interface Document {
-  apiVersion: typeof API_VERSION;
-  kind: "Task";
-  metadata: z.infer<typeof metadataSchema>;
-  spec: TaskTemplate;
+export type Kind = keyof typeof SPECS;
+export const KINDS = Object.keys(SPECS) as Kind[];
+
+function documentSchemaOf(kind: Kind, spec: z.ZodType): z.ZodObject {
+  return z.strictObject({
+    apiVersion: z.literal(API_VERSION).describe("The version of the format."),
+    kind: z.literal(kind).describe("What the document describes."),
+    metadata: metadataSchema.describe("It has one of `name` and `generateName`."),
+    spec: spec.describe("What to run, or to store."),
+  });
 }
+
+/** By kind. A Task or a Workflow may instead have the `reference` form, which runs a definition of either kind. */
+export const documentSchemas = Object.fromEntries(
+  KINDS.map((kind) => [
+    kind,
+    {
+      own: documentSchemaOf(kind, SPECS[kind]),
+      reference: kind === "Definition" ? undefined : documentSchemaOf(kind, referenceSchema),
+    },
+  ]),
+) as Record<Kind, { own: z.ZodObject; reference?: z.ZodObject }>;
+
+export type Metadata = z.infer<typeof metadataSchema>;
+
+interface DocumentOf<Of extends Kind, Spec> {
+  apiVersion: typeof API_VERSION;
+  kind: Of;
+  metadata: Metadata;
+  spec: Spec;
+}
+
+export type TaskDocument = DocumentOf<"Task", TaskTemplate>;
+export type WorkflowDocument = DocumentOf<"Workflow", WorkflowTemplate>;
+export type ReferenceDocument = DocumentOf<"Task" | "Workflow", Reference>;
+export type DefinitionDocument = DocumentOf<"Definition", DefinitionSpec>;
+
+/** One that becomes a run. */
+export type RunDocument = TaskDocument | WorkflowDocument | ReferenceDocument;
+export type Document = RunDocument | DefinitionDocument;

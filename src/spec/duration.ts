@@ -12,6 +12,10 @@ export function durationMs(duration: Duration): number {
   return Math.round(total);
 }
 
+export function optionalMs(duration: Duration | undefined): number | undefined {
+  return duration === undefined ? undefined : durationMs(duration);
+}
+
 /** The two largest units: `1h30m`, `2m5s`, `1.5s`, `250ms`. */
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;

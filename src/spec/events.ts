@@ -1,5 +1,6 @@
 import type { Command } from "./command.js";
-import type { Counts, LocatedFailure, Summary } from "./summary.js";
+import type { Failure } from "./failure.js";
+import type { Counts, LocatedFailure, NodePhase, Summary, Waiting } from "./summary.js";
 
 /** Ties an answer to the inbox message that it answers. */
 export interface Answer {
@@ -25,17 +26,27 @@ interface Subject {
 }
 
 export interface EventData {
-  "dev.sortie.run.accepted": Answer & { uid: string; duplicate: boolean };
+  "dev.sortie.run.accepted": Answer & {
+    uid: string;
+    duplicate: boolean;
+    /** Where it stored a definition. */ version?: number;
+  };
   "dev.sortie.run.rejected": Answer & { error: Rejection };
   "dev.sortie.command.applied": Answer & { uid: string; command: Command };
   "dev.sortie.command.rejected": Answer & { error: Rejection };
+  /** In place of `run.accepted`, for a run that another run started. */
+  "dev.sortie.run.spawned": Subject & { parent: { name: string; uid: string } };
   "dev.sortie.run.started": Subject & { phase: "Running" };
   "dev.sortie.run.parked": Subject & { message: string };
   "dev.sortie.run.finished": Summary;
-  /** An attempt of a lone task failed, and another follows. */
+  "dev.sortie.node.started": Subject & { node: string; phase: "Running" };
+  /** A gate has opened its wait. */
+  "dev.sortie.node.waiting": Subject & { node: string; waiting: Waiting };
+  "dev.sortie.node.finished": Subject & { node: string; phase: NodePhase; failure?: Failure };
+  /** An attempt of a task that is no shard failed, and another follows. */
   "dev.sortie.attempt.failed": Subject & { failure: LocatedFailure };
   /** At most one for each twentieth of an array. */
-  "dev.sortie.array.progress": Subject & { counts: Counts };
+  "dev.sortie.array.progress": Subject & { node?: string; counts: Counts };
   /** The first twenty of an array. */
   "dev.sortie.shard.failed": Subject & { failure: LocatedFailure };
 }

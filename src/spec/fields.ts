@@ -15,6 +15,8 @@ export interface Traits {
   kubernetes?: "pod" | "manifest" | "part";
   /** Advice for fields that people write here, but that belong elsewhere. */
   misplaced?: (key: string) => string | undefined;
+  /** Picks the schema by what is written, where a value has several forms that are all maps. */
+  variant?: (written: unknown) => object;
 }
 
 export const traits = z.registry<Traits>();
@@ -91,9 +93,8 @@ export function isReserved(key: string): boolean {
 const unreservedName = qualifiedName.refine((key) => !isReserved(key), RESERVED_MESSAGE);
 const labelValue = z.string().regex(new RegExp(`^(${LABEL_WORD})?$`), `must be ${LABEL_RULE}`);
 
-export const labels = z.record(unreservedName, labelValue);
 /** A value that Kubernetes would refuse is made safe when the pod is built. */
-export const podLabels = z.record(unreservedName, z.string());
+export const labels = z.record(unreservedName, z.string());
 export const annotations = z.record(unreservedName, z.string());
 export const nodeSelector = z.record(qualifiedName, labelValue);
 

@@ -21,6 +21,12 @@ export const LIMITS = {
   /** One uploaded part of an array's items. */
   itemPartBytes: 512 * KIB,
   shards: 1_000_000,
+  /** Of one run, with every node and shard. */
+  executions: 2_000_000,
+  /** Of workflows and arrays within each other, across child runs too. */
+  executionDepth: 32,
+  /** A dynamic step's workflow with the definitions that it uses, as JSON. */
+  pinnedBytes: 700 * KIB,
   /** For each of the two budgets. It keeps a summary within one NATS message. */
   retries: 100,
   /** What is kept of a failed attempt's logs where there is no data store. */

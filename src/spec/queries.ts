@@ -1,6 +1,15 @@
-import type { Document } from "./document.js";
+import type { RunDocument } from "./document.js";
 import type { Json } from "./json.js";
-import type { BriefSummary, ExecutionSummary, Phase, PoolSummary, Summary } from "./summary.js";
+import type {
+  BriefSummary,
+  CacheEntry,
+  DefinitionSummary,
+  ExecutionSummary,
+  Phase,
+  PoolSummary,
+  Summary,
+} from "./summary.js";
+import type { DefinitionSpec } from "./workflow/schema.js";
 
 export interface RunQuery {
   namespace: string;
@@ -8,7 +17,9 @@ export interface RunQuery {
 }
 
 export interface ExecutionQuery extends RunQuery {
-  /** A shard of an array. Without it, the run's own execution. */
+  /** A node's path, such as `train/fit`. Without it, the run's own execution. */
+  node?: string;
+  /** A shard of that, where it is an array. */
   index?: number;
 }
 
@@ -41,13 +52,20 @@ export interface Queries {
   list(query: ListQuery): Promise<{ runs: BriefSummary[]; next?: string }>;
   /** Reads the cluster's warnings too, for an attempt that is still open. */
   execution(query: ExecutionQuery): Promise<ExecutionSummary>;
-  document(query: RunQuery): Promise<Document>;
-  /** How many tasks a recovery of this finished run by `document` would keep and run. */
+  document(query: RunQuery): Promise<RunDocument>;
+  /** How many shards or nodes a recovery of this finished run by `document` would keep and run. */
   previewRecovery(
-    query: RunQuery & { document: Document },
-  ): Promise<{ keep: number; run: number; indexes: [number, number][] }>;
+    query: RunQuery & { document: RunDocument },
+  ): Promise<{ keep: number; run: number; indexes: [number, number][]; nodes?: string[] }>;
   /** Stores a part of an array's items, and gives its entry for `array.storedItems`. */
   storeItems(query: { namespace: string; items: Json[] }): Promise<{ part: string }>;
+  definitions(query: { namespace: string }): Promise<DefinitionSummary[]>;
+  /** `ref` is `NAME` or `NAME@VERSION`. */
+  definition(query: { namespace: string; ref: string }): Promise<DefinitionSummary & { spec: DefinitionSpec }>;
+  /** Oldest first. With `run`, only what that run stored. */
+  cacheEntries(query: { namespace: string; run?: string }): Promise<CacheEntry[]>;
+  /** Those with these keys, those that a run stored, or with neither, all of the namespace's. */
+  evict(query: { namespace: string; keys?: string[]; run?: string }): Promise<{ evicted: number }>;
   pools(query: { namespace: "_" }): Promise<PoolSummary[]>;
   /** The size holds until the configured size changes. */
   resizePool(query: { namespace: "_"; name: string; size: number }): Promise<PoolSummary>;

@@ -1,13 +1,23 @@
-import { checkCommand, checkConfig, checkDocumentValue, checkValue } from "./checking/documents.js";
+import {
+  checkCommand,
+  checkConfig,
+  checkDocumentValue,
+  checkGeneratedValue,
+  checkValue,
+} from "./checking/documents.js";
+import { checkCall } from "./checking/workflow.js";
 import type { Command } from "./command.js";
 import type { Config } from "./config.js";
 import type { Document } from "./document.js";
-import type { Json } from "./json.js";
+import { PermanentError } from "./failure.js";
+import type { Json, JsonObject } from "./json.js";
 import { LIMITS } from "./limits.js";
-import { printable, Problem } from "./problem.js";
+import { printable, Problem, within } from "./problem.js";
 import { runNameIn, salvageRunName } from "./reading/run-name.js";
 import { checkDocumentSizes, decode, exceedsBytes, lineAndColumn, parseSource } from "./reading/source.js";
 import type { Written } from "./reading/yaml.js";
+import { declarationsOf } from "./workflow/inputs.js";
+import { isReference, type WorkflowTemplate } from "./workflow/schema.js";
 
 /** Its message is one line: `FILE:LINE:COLUMN: PATH: what is wrong`, less the parts that are not known. */
 export class DocumentError extends Error {
@@ -51,6 +61,26 @@ export function checkDocument(value: unknown): Document {
     return checkDocumentValue(value);
   } catch (error) {
     throw error instanceof Problem ? new DocumentError(error.describe(), runNameIn(value)) : error;
+  }
+}
+
+/** The workflow in a dynamic step's outputs. Throws a `PermanentError`. */
+export function checkGenerated(outputs: JsonObject): WorkflowTemplate {
+  try {
+    return checkGeneratedValue(outputs);
+  } catch (error) {
+    throw error instanceof Problem
+      ? new PermanentError("WorkflowInvalid", `its output is not a workflow: ${error.describe()}`)
+      : error;
+  }
+}
+
+/** A workflow may be stored or checked without its required inputs, but not run. */
+export function checkRunnable({ kind, spec }: Document): void {
+  try {
+    if (kind === "Workflow" && !isReference(spec)) within(["spec"], () => checkCall({}, declarationsOf(spec.inputs)));
+  } catch (error) {
+    throw error instanceof Problem ? new DocumentError(error.describe()) : error;
   }
 }
 

@@ -1,3 +1,4 @@
+import type { z } from "zod";
 import { checkArrayRules, checkTaskRules } from "./checking/rules.js";
 import { shapeOf } from "./checking/schema-shapes.js";
 import { TEXT } from "./checking/shape.js";
@@ -53,6 +54,26 @@ export function renderArray(template: TaskTemplate, scope: Scope): ArrayFields {
     const array = (renderPart(template, "array", scope).array ?? {}) as JsonObject;
     checkArrayRules(array);
     return array as ArrayFields;
+  });
+}
+
+const fieldRenderers = new WeakMap<object, Map<string, Renderer>>();
+
+/** One field of any template that fits `schema`. Unless it is `required`, a null result counts as no value. */
+export function renderField(
+  template: object,
+  schema: z.ZodObject,
+  field: string,
+  scope: Scope,
+  required = false,
+): Json | undefined {
+  const value = (template as JsonObject)[field];
+  if (!hasExpression(value)) return value;
+  return evaluating([], () => {
+    const known = fieldRenderers.get(template) ?? fieldRenderers.set(template, new Map()).get(template)!;
+    if (!known.has(field))
+      known.set(field, rendererOf(value!, shapeOf(schema).fields!.shapeOf(field), [field], !required));
+    return known.get(field)!.render(scope);
   });
 }
 

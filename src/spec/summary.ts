@@ -1,5 +1,7 @@
+import type { Signal } from "./command.js";
 import type { Failure } from "./failure.js";
 import type { JsonObject } from "./json.js";
+import type { InputDeclaration, ValueType } from "./workflow/inputs.js";
 
 export const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Aborted"] as const;
 export type Phase = (typeof PHASES)[number];
@@ -22,6 +24,7 @@ export interface StoredValue {
 }
 
 export interface LocatedFailure extends Failure {
+  /** The path of the node, such as `train/fit`. With `index`, it is an array. */
   node?: string;
   index?: number;
   attempt?: number;
@@ -34,6 +37,11 @@ export interface Waiting {
   message: string;
   /** When the wait ends or is given up, where that is known. */
   until?: string;
+  /** Where it is a node or a shard that waits. */
+  node?: string;
+  index?: number;
+  /** For `Value`. */
+  valueType?: ValueType;
   /** For `Token`. Position 1 is the next to be served. */
   pool?: { name: string; size: number; position: number; holders: TokenShare[] };
 }
@@ -81,7 +89,7 @@ export interface Cause extends Failure {
   indexes: [number, number][];
 }
 
-/** Of tasks: one for a lone task, and one for each shard of an array. */
+/** Of a lone task, of an array's shards, or of a workflow's own nodes. */
 export interface Counts {
   total: number;
   pending: number;
@@ -89,6 +97,64 @@ export interface Counts {
   succeeded: number;
   failed: number;
   aborted: number;
+  /** Of a workflow. */
+  skipped?: number;
+}
+
+export interface CacheSummary {
+  key: string;
+  status: "hit" | "miss";
+  /** Of a miss. */
+  reason?: "NoEntry" | "Expired" | "FilesGone";
+  /** Where the entry came from, if there was one. */
+  run?: string;
+  node?: string;
+  storedAt?: string;
+}
+
+export interface CacheEntry {
+  key: string;
+  version: string;
+  run: string;
+  uid: string;
+  node?: string;
+  storedAt: string;
+}
+
+export interface DefinitionSummary {
+  name: string;
+  version: number;
+  kind: "Task" | "Workflow";
+  description?: string;
+  /** Those that a caller may give. */
+  inputs: Record<string, InputDeclaration>;
+  storedAt: string;
+}
+
+export type NodePhase = Phase | "Skipped";
+
+export interface NodeSummary {
+  name: string;
+  kind: "task" | "array" | "workflow" | "gate" | "childRun";
+  phase: NodePhase;
+  /** Absent where it has no execution: it has not been reached, was skipped, or was kept. */
+  state?: string;
+  /** The nodes beside it that it waits for. */
+  after: string[];
+  finally?: boolean;
+  /** A recovery took its success over. */
+  kept?: boolean;
+  cache?: CacheSummary["status"];
+  childRun?: string;
+  createdAt?: string;
+  finishedAt?: string;
+  attempts?: number;
+  /** Of an array. */
+  counts?: Counts;
+  waiting?: Waiting;
+  failure?: Failure;
+  nodes?: NodeSummary[];
+  omittedNodes?: number;
 }
 
 export interface ExecutionSummary {
@@ -108,9 +174,19 @@ export interface ExecutionSummary {
   paused?: boolean;
   /** Of a task. */
   attempts?: AttemptSummary[];
-  /** Of an array. */
+  cache?: CacheSummary;
+  /** Of a gate. */
+  signal?: Signal;
+  /** Of a node that is a run of its own. */
+  childRun?: { name: string; uid: string };
+  /** Of a workflow, as a tree. A run's summary has 200 at most, and `omittedNodes` counts the rest at each level. */
+  nodes?: NodeSummary[];
+  omittedNodes?: number;
+  /** How many executions in it failed, at any depth, tolerated ones too. */
+  failuresWithin?: number;
+  /** Of an array or a workflow. */
   parallelism?: number;
-  /** Of an array: how many successes it took over from the run that it recovers. */
+  /** Of an array or a workflow: how many successes it took over from the run that it recovers. */
   kept?: number;
   /** Of an array: the commonest causes first. */
   causes?: Cause[];
@@ -119,7 +195,11 @@ export interface ExecutionSummary {
 }
 
 export interface Summary extends RunId, ExecutionSummary {
-  kind: "Task";
+  kind: "Task" | "Workflow";
+  /** Where it runs one. */
+  definition?: { name: string; version: number };
+  /** Where it is a node of another run. */
+  parent?: { name: string; uid: string; node: string };
   labels: Record<string, string>;
   recovers?: { name: string; uid: string };
   /** Its pods and tokens are released, and its events published. */
@@ -127,4 +207,7 @@ export interface Summary extends RunId, ExecutionSummary {
 }
 
 /** What `list` gives: a summary without the parts that can be large. */
-export type BriefSummary = Omit<Summary, "outputs" | "storedOutputs" | "attempts" | "causes" | "failedIndexes">;
+export type BriefSummary = Omit<
+  Summary,
+  "outputs" | "storedOutputs" | "attempts" | "causes" | "failedIndexes" | "nodes"
+>;

@@ -8,8 +8,8 @@ import {
   jsonObject,
   jsonValue,
   kubernetesObject,
+  labels,
   nodeSelector,
-  podLabels,
   positiveDuration,
   quantity,
   resources,
@@ -20,6 +20,18 @@ import {
 import { LIMITS } from "./limits.js";
 
 const retryBudget = z.int().min(0).max(LIMITS.retries);
+
+export const cacheSchema = z
+  .strictObject({
+    version: z
+      .string()
+      .max(200)
+      .describe("Change it when the result would change and the task has not, as under a moved image tag."),
+    ignoreInputs: z.array(z.string().max(200)).max(100).describe("Inputs that do not bear on the result."),
+    maxAge: positiveDuration.describe("An older result is not used."),
+    serialize: z.boolean().describe("One of many equal executions runs, and the others wait for its result."),
+  })
+  .partial();
 
 /** The fields that the task machine acts on. */
 export const policySchema = z
@@ -47,6 +59,7 @@ export const policySchema = z
         }),
       ])
       .describe("The pool whose tokens an attempt holds. A higher priority goes first within a namespace."),
+    cache: cacheSchema.describe("Reuses the outputs of an equal task. In an array, it applies to each shard."),
   })
   .partial();
 
@@ -85,7 +98,7 @@ export const podFields = {
   serviceAccountName: z.string().describe("The pod's service account."),
   nodeSelector: nodeSelector.describe("Labels that the node must have."),
   tolerations: tolerations.describe("Taints that the pod accepts."),
-  labels: podLabels.describe("Labels of the pod."),
+  labels: labels.describe("Labels of the pod."),
   annotations: annotations.describe("Annotations of the pod."),
   pod: kubernetesObject("pod").describe("A whole PodSpec, in place of `image`."),
   primaryContainer: z.string().describe("The container of `pod` that decides the outcome. Needed if it has several."),
@@ -169,6 +182,7 @@ export const taskSchema = withTraits(
 /** A task whose expressions have been evaluated. */
 export type Task = z.infer<typeof taskSchema>;
 export type PolicyFields = z.infer<typeof policySchema>;
+export type CacheFields = z.infer<typeof cacheSchema>;
 export type ArrayFields = z.infer<typeof arraySchema>;
 
 export type Expression = `\${{${string}}}`;

@@ -175,7 +175,7 @@ describe("errors", () => {
     ["apiVersion: v1\nkind: Pod\nstatus: {}", "put its spec under spec.pod"],
     ["apiVersion: batch/v1\nkind: Job", "put it under spec.resource.manifest"],
     ["apiVersion: argoproj.io/v1alpha1\nkind: Workflow", "this is for Argo"],
-    ["apiVersion: sortie.dev/v1\nkind: task", 'kind: must be "Task", not "task"'],
+    ["apiVersion: sortie.dev/v1\nkind: task", 'or "Definition", not "task"'],
     ["apiVersion: v1\nkind: Task", 'apiVersion: must be "sortie.dev/v1"'],
     ["apiVersion:\u00a0v1\nkind: Task", 'expected "key: value", not "apiVersion:\\u00a0v1"'],
     [HEADER, "spec: is required"],

@@ -13,6 +13,7 @@ import { check } from "./world/check.js";
 import { SimulatedClock } from "./world/clock.js";
 import {
   MemoryBulletin,
+  MemoryCatalog,
   MemoryDataStore,
   MemoryHints,
   MemoryInbox,
@@ -82,6 +83,7 @@ export class World {
   readonly journal = new MemoryJournal();
   readonly inbox = new MemoryInbox(this.clock);
   readonly bulletin = new MemoryBulletin(this.clock);
+  readonly catalog = new MemoryCatalog();
   readonly hints = new MemoryHints();
   readonly natsStore = new MemoryStore();
   readonly dataStore: MemoryDataStore | undefined;

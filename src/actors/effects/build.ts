@@ -11,7 +11,7 @@ import { pluginIdOf, type Task } from "../../spec/task.js";
 import { messageOf } from "../../spec/text.js";
 import type { Job } from "../host/job.js";
 import { attemptIdOf, markAsOurs, resourceName } from "./identity.js";
-import { taskScope } from "./scope.js";
+import { scopesOf } from "./scope.js";
 import { stateToLog } from "./sighting.js";
 
 export interface Blueprint {
@@ -23,7 +23,8 @@ export interface Blueprint {
 /** From the document to the resource of one attempt. Throws a `PermanentError` where there can be none. */
 export async function build(job: Job<"task">, attempt: number): Promise<Blueprint> {
   const { services, run, execution } = job;
-  const { template, context } = execution;
+  const { context } = execution;
+  const template = execution.unit.task!;
   const { document, settings } = run.accepted;
   const plugin = services.plugins.find(pluginIdOf(template));
   if (!plugin) {
@@ -32,7 +33,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
       `there is no plugin "${pluginIdOf(template)}"; the plugins are ${services.plugins.ids.join(", ")}`,
     );
   }
-  const { scope, inputs } = await taskScope(job);
+  const { scope, inputs } = await scopesOf(job).task(execution);
   const task = { ...renderTask(template, { ...scope, attempt }), inputs };
   const id = attemptIdOf(job, attempt);
   const systemFailures = failuresBlamedOn(context, "system");
@@ -67,7 +68,7 @@ function buildWith(plugin: Plugin, context: BuildContext): Blueprint {
   }
 }
 
-async function podTemplateOf({ services, run }: Job, task: Task): Promise<PodTemplate | undefined> {
+export async function podTemplateOf({ services, run }: Job, task: Task): Promise<PodTemplate | undefined> {
   const name = task.podTemplate ?? run.accepted.settings.defaults?.podTemplate;
   if (name === undefined || task.resource) return undefined;
   const template = await services.podTemplates.read(run.id, name);

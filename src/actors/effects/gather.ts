@@ -22,7 +22,10 @@ export async function shardOutputs(
     const outcome = run.childOf(array, index)?.status.outcome;
     if (hasIndex(kept?.indexes, index)) all.push(keptOutputs.next().value);
     else if (outcome?.phase !== "Succeeded") all.push(undefined);
-    else all.push("value" in outcome.outputs ? outcome.outputs.value : await values.readOutputs(outcome.outputs));
+    else
+      all.push(
+        "value" in outcome.outputs ? outcome.outputs.value : ((await values.readJson(outcome.outputs)) as JsonObject),
+      );
   }
   return all;
 }

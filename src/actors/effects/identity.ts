@@ -74,7 +74,13 @@ export function refOf(namespace: string, { apiVersion, kind, name, uid }: Attemp
 }
 
 export function executionKey({ namespace, name, uid }: RunId, path: string): string {
-  return `${namespace}/${name}-${uid}/${path === "" ? "_" : path}`;
+  return `${namespace}/${name}-${uid}/${path === "" ? "_" : path.split("/").map(keyPart).join("/")}`;
+}
+
+/** A node's name may be any text, which a file system may fold, refuse, or take for one of the store's own names. */
+function keyPart(name: string): string {
+  if (/^[a-z0-9][-a-z0-9_]{0,23}$/.test(name)) return name;
+  return `_${createHash("sha256").update(name).digest("hex").slice(0, 20)}`;
 }
 
 export function placeOf(id: AttemptId): Place {

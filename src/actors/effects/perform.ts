@@ -1,26 +1,40 @@
 import type { Job, Work } from "../host/job.js";
+import { checkCache, closeCache } from "./cache.js";
+import { followChildRun, startChildRun } from "./child-run.js";
 import { remove, stop } from "./clean-up.js";
 import { collect } from "./collect.js";
 import { gather } from "./gather.js";
 import { deliverDeadline, inspect } from "./inspect.js";
 import { launch, locate } from "./launch.js";
-import { resolveArray, resolvePolicy } from "./resolve.js";
+import { bind, decide, evaluateOutputs, expand, resolveArray, resolveGate, resolvePolicy } from "./resolve.js";
 import { acquireToken, releaseToken } from "./tokens.js";
 
-const FOR_AN_ATTEMPT = { acquireToken, releaseToken, launch, locate, inspect, collect, stop, remove };
+/** Each is called for by one kind of machine, and takes that kind's job, with the effect's attempt or round. */
+const PERFORMERS: Record<Exclude<Work["type"], "deadline">, (job: never, number: number) => Promise<void>> = {
+  resolvePolicy,
+  acquireToken,
+  launch,
+  locate,
+  inspect,
+  collect,
+  stop,
+  remove,
+  releaseToken,
+  checkCache,
+  closeCache,
+  resolveArray,
+  gather,
+  expand,
+  bind,
+  decide,
+  evaluateOutputs,
+  resolveGate,
+  startChildRun,
+  followChildRun,
+};
 
 /** The whole of what the engine does to the world on behalf of a machine. */
 export function perform(job: Job, work: Work): Promise<void> {
-  switch (work.type) {
-    case "deadline":
-      return deliverDeadline(job, work.deadline);
-    case "resolvePolicy":
-      return resolvePolicy(job as Job<"task">);
-    case "resolveArray":
-      return resolveArray(job as Job<"array">);
-    case "gather":
-      return gather(job as Job<"array">);
-    default:
-      return FOR_AN_ATTEMPT[work.type](job as Job<"task">, work.attempt);
-  }
+  if (work.type === "deadline") return deliverDeadline(job, work.deadline);
+  return PERFORMERS[work.type](job as never, "attempt" in work ? work.attempt : "round" in work ? work.round : 0);
 }

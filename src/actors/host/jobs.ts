@@ -22,6 +22,7 @@ function laneOf(work: Work): string {
 }
 
 function isSame(one: Work, other: Work): boolean {
+  if ("round" in one && "round" in other) return one.round === other.round;
   if (one.type !== "deadline" || other.type !== "deadline") return one.type === other.type;
   const [a, b] = [one.deadline, other.deadline];
   return a.at === b.at && a.name === b.name && a.attempt === b.attempt;

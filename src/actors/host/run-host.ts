@@ -59,6 +59,7 @@ export class RunHost {
   private urgent: Input[] = [];
   private inputs: Input[] = [];
   private readonly readers: (() => void)[] = [];
+  private readonly watchers: (() => void)[] = [];
   private batch = newBatch();
 
   constructor(
@@ -123,6 +124,20 @@ export class RunHost {
     });
   }
 
+  /** Calls `view` with each committed state until it gives something, or the signal is aborted. */
+  async until<Result>(view: (run: Run) => Result | undefined, signal: AbortSignal): Promise<Result | undefined> {
+    while (!signal.aborted) {
+      let changed!: Promise<void>;
+      const result = await this.read((run) => {
+        changed = new Promise((resolve) => this.watchers.push(resolve));
+        return view(run);
+      });
+      if (result !== undefined) return result;
+      await orAborted(changed, signal);
+    }
+    return undefined;
+  }
+
   crash(error: unknown): void {
     if (this.isClosed) return;
     this.close();
@@ -177,7 +192,7 @@ export class RunHost {
     for (const execution of stirred) {
       if (this.batch.bytes >= STEP_BYTES) return;
       stirred.delete(execution);
-      const step = stepOf(execution);
+      const step = stepOf(execution, this.run.signals);
       if (step) this.record(step.to, step.event);
     }
   }
@@ -220,10 +235,23 @@ export class RunHost {
   }
 
   private serveReaders(): void {
+    for (const wake of this.watchers.splice(0)) wake();
     for (const serve of this.readers.splice(0)) serve();
   }
 }
 
 function newBatch(): { records: string[]; bytes: number; inputs: Input[] } {
   return { records: [], bytes: 0, inputs: [] };
+}
+
+function orAborted(waiting: Promise<void>, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const end = (): void => {
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    signal.addEventListener("abort", end);
+    if (signal.aborted) end();
+    void waiting.then(end);
+  });
 }

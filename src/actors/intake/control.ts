@@ -4,6 +4,7 @@ import { RunHost } from "../host/run-host.js";
 import type { ExecutionEvent, RunEvent } from "../run/records.js";
 import type { Run } from "../run/run.js";
 import { describeRun, type Reply, type Request } from "./request.js";
+import { rejectionOfSignal } from "./signal.js";
 
 export function control(request: Request, command: Command): Promise<Reply | undefined> {
   const { supervisor, name, origin } = request;
@@ -32,13 +33,27 @@ async function logCommand(host: RunHost, { origin }: Request, command: Command):
   return isAnswered;
 }
 
-function eventOf({ id, root }: Run, command: Command): ExecutionEvent | RunEvent {
+function eventOf(run: Run, command: Command): ExecutionEvent | RunEvent {
+  const { id, root } = run;
   const rejected = (code: Rejection["code"], message: string): RunEvent => ({
     type: "commandRejected",
     error: { code, message },
   });
   if ((command.uid ?? id.uid) !== id.uid) return rejected("NotFound", `the run ${id.name} has another uid`);
-  if (command.type === "abort") return { type: "abortRequested", reason: command.reason };
+  if (command.type === "abort") {
+    const isTooLate =
+      root.state === "Started.Finalizing" && !command.force && root.context.outcome?.phase !== "Aborted";
+    if (!isTooLate) return { type: "abortRequested", reason: command.reason, force: command.force };
+    return rejected(
+      "NotApplicable",
+      `${id.name} is already running its finally nodes; force the abort to stop those too`,
+    );
+  }
+  if (command.type === "signal") {
+    const { type: _type, uid: _uid, node, ...signal } = command;
+    const error = rejectionOfSignal(run, node, signal);
+    return error ? rejected(error.code, error.message) : { type: "signalReceived", node, signal };
+  }
   if (root.status.ending) return rejected("NotApplicable", `${id.name} is already stopping`);
   if (command.type !== "scale") return { type: command.type === "pause" ? "paused" : "resumed" };
   if (root.kind === "task") return rejected("NotApplicable", `${id.name} is a single task, so it has no parallelism`);

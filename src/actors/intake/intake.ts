@@ -20,6 +20,8 @@ const MESSAGE_ID_CHARACTERS = 256;
 interface Job {
   namespace: string;
   name: string;
+  /** A definition, which a run must see if it was submitted after it, and not if before. */
+  isBarrier?: boolean;
   /** Gives the answer, unless the run's own log has it. */
   handle(request: Request): Promise<Reply | undefined>;
 }
@@ -37,11 +39,16 @@ export class Intake {
   receive(message: InboxMessage): void {
     const job = this.read(message);
     const key = `${job.namespace}/${job.name}`;
-    const tail = (this.tails.get(key) ?? Promise.resolve()).then(async () => {
+    const barrier = `${job.namespace}/`;
+    const earlier = job.isBarrier
+      ? [...this.tails].flatMap(([other, tail]) => (other.startsWith(barrier) ? [tail] : []))
+      : [this.tails.get(key), this.tails.get(barrier)].filter((tail) => tail !== undefined);
+    const own = job.isBarrier ? barrier : key;
+    const tail = Promise.all(earlier).then(async () => {
       await this.answer(message, job);
-      if (this.tails.get(key) === tail) this.tails.delete(key);
+      if (this.tails.get(own) === tail) this.tails.delete(own);
     });
-    this.tails.set(key, tail);
+    this.tails.set(own, tail);
   }
 
   private read(message: InboxMessage): Job {
@@ -67,7 +74,12 @@ export class Intake {
       }
       const document = readDocument(message.body);
       const identity = identify(this.services.installation, message, document);
-      return { namespace, name: identity.name, handle: (request) => submit(request, document, identity.uid) };
+      return {
+        namespace,
+        name: identity.name,
+        isBarrier: document.kind === "Definition",
+        handle: (request) => submit(request, document, identity.uid),
+      };
     } catch (error) {
       // Whatever reading it throws, the message is answered and never blocks the inbox.
       const named = error instanceof DocumentError ? error.runName : undefined;
@@ -104,8 +116,7 @@ export class Intake {
         ? publicEvent(rejected, id, clock.now(), { ...answer, ...reply })
         : publicEvent("dev.sortie.run.accepted", id, clock.now(), {
             ...answer,
-            uid: reply.duplicateOf,
-            duplicate: true,
+            ...reply,
           });
     return bulletin.announce(event, signal);
   }

@@ -14,9 +14,12 @@ export function identify(
   { metadata }: Document,
 ): { name: string; uid: string } {
   const hash = createHash("sha256").update(`${installation} ${message.sequence} ${message.storedAt}`).digest();
-  const uid = hash.toString("hex", 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
   const suffix = Array.from(hash.subarray(-SUFFIX_CHARACTERS), (byte) => ALPHABET[byte % ALPHABET.length]).join("");
-  return { name: metadata.name ?? `${metadata.generateName}${suffix}`, uid };
+  return { name: metadata.name ?? `${metadata.generateName}${suffix}`, uid: uidOf(hash) };
+}
+
+export function uidOf(hash: Buffer): string {
+  return hash.toString("hex", 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, "$1-$2-$3-$4-");
 }
 
 /** Equal for documents that mean the same, whether they name their namespace and wherever they were sent from. */

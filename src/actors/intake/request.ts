@@ -16,7 +16,7 @@ export interface Request {
 }
 
 /** An answer that no run's log holds. */
-export type Reply = { error: Rejection; uid?: string } | { duplicateOf: string };
+export type Reply = { error: Rejection; uid?: string } | { uid: string; duplicate: boolean; version?: number };
 
 export interface KnownRun {
   summary: Summary;
@@ -27,7 +27,7 @@ export interface KnownRun {
 
 /** Of a live run, it waits for the events so far, so that an answer does not overtake them. */
 export async function describeRun(
-  { services, namespace, name }: Request,
+  { services, namespace, name }: Omit<Request, "origin">,
   live: LiveRun | undefined,
 ): Promise<KnownRun | undefined> {
   if (!live) return services.bulletin.find(namespace, name);

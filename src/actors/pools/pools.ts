@@ -1,9 +1,11 @@
+import { createHash } from "node:crypto";
 import type { Config } from "../../spec/config.js";
 import type { LedgerPorts } from "../ledger.js";
 import { Pool } from "./pool.js";
 
 export function tokenKey(uid: string, path: string, attempt: number): string {
-  return `${uid}/${path}/${attempt}`;
+  // A ledger counts on short keys.
+  return `${uid}/${path.length > 64 ? createHash("sha256").update(path).digest("hex") : path}/${attempt}`;
 }
 
 export class Pools {

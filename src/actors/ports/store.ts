@@ -21,6 +21,9 @@ export interface Place {
 
 /** A store that containers can reach. Both calls may be repeated, also after a crash. */
 export interface DataStore extends Store {
+  /** Whether a file or a directory has the key. */
+  has(key: string): Promise<boolean>;
+
   /**
    * Puts the files in place, or arranges for the pod to fetch them, and gives the pod wired to them.
    * Throws a `PermanentError` for a plan that cannot be met; any other error is retried.

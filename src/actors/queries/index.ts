@@ -1,14 +1,12 @@
 import { createHash } from "node:crypto";
-import { rangesOf } from "../../machines/array/index-set.js";
-import { planOf } from "../../machines/array/plan.js";
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { stringifyJson } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";
 import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
 import { checkDocument } from "../../spec/read.js";
+import { definitionRef } from "../../spec/workflow/schema.js";
+import { summaryOf } from "../definitions.js";
 import { itemPartKey } from "../effects/identity.js";
-import { reusableOutputs } from "../effects/recovery.js";
-import { loadItems } from "../effects/scope.js";
 import { commitsOf } from "../host/load.js";
 import { objectionToRecovery } from "../intake/submit.js";
 import { exportLines } from "../replay/export.js";
@@ -17,10 +15,9 @@ import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
 import { listRuns } from "./list.js";
 import { readLogs } from "./logs.js";
+import { previewRecovery } from "./recovery.js";
 import { RunReader } from "./runs.js";
 import { getExecution, getSummary } from "./summaries.js";
-
-const MOST_RANGES = 50;
 
 export function createApi(services: Services, supervisor: Supervisor): Api {
   const reader = new RunReader(services, supervisor);
@@ -28,7 +25,12 @@ export function createApi(services: Services, supervisor: Supervisor): Api {
 }
 
 function queriesOf(reader: RunReader): Queries {
-  const { values, pools } = reader.services;
+  const { values, pools, definitions, cache } = reader.services;
+  const cacheEntries: Queries["cacheEntries"] = async ({ namespace, run }) => {
+    const entries = [];
+    for await (const entry of cache.list(namespace)) if ((run ?? entry.run) === entry.run) entries.push(entry);
+    return entries;
+  };
   const get: Queries["get"] = (query) => getSummary(reader, query);
   return {
     get,
@@ -39,14 +41,26 @@ function queriesOf(reader: RunReader): Queries {
     async previewRecovery(query) {
       const objection = objectionToRecovery(await get(query));
       if (objection !== undefined) throw new QueryError("Invalid", objection);
-      const { spec } = checkDocument(query.document);
-      if (!spec.array) return { keep: 0, run: 1, indexes: [] };
-      const earlier = await reader.read(query, (run) => run);
-      const items = await loadItems(values, earlier.id, spec);
-      const { size } = planOf(items.fields, items.count, earlier.accepted.settings.limits);
-      const reusable = await reusableOutputs(values, earlier, items, size);
-      const again = Array.from({ length: size }, (_, index) => index).filter((index) => !reusable[index]);
-      return { keep: size - again.length, run: again.length, indexes: rangesOf(again, MOST_RANGES) };
+      const document = checkDocument(query.document);
+      if (document.kind === "Definition")
+        throw new QueryError("Invalid", "a definition is no run, so it recovers none");
+      return previewRecovery(reader.services, await reader.read(query, (run) => run), document);
+    },
+
+    definitions: ({ namespace }) => definitions.list(namespace),
+
+    async definition({ namespace, ref }) {
+      const found = definitionRef.safeParse(ref).success ? await definitions.find(namespace, ref) : undefined;
+      if (!found) throw new QueryError("NotFound", `there is no definition ${ref} in the namespace ${namespace}`);
+      return { ...summaryOf(found), spec: found.spec };
+    },
+
+    cacheEntries,
+
+    async evict({ namespace, keys, run }) {
+      const chosen = (await cacheEntries({ namespace, run })).filter((entry) => keys?.includes(entry.key) ?? true);
+      for (const { key } of chosen) await cache.evict(namespace, key);
+      return { evicted: chosen.length };
     },
 
     async storeItems({ namespace, items }) {
@@ -78,7 +92,7 @@ function downloadsOf(reader: RunReader): Downloads {
     logs: (query, signal) => readLogs(reader, query, signal),
 
     async *outputs(query) {
-      const { outputs, storedOutputs } = await (query.index === undefined
+      const { outputs, storedOutputs } = await ((query.index ?? query.node) === undefined
         ? getSummary(reader, query)
         : getExecution(reader, query));
       if (storedOutputs) yield* await values.read(storedOutputs);

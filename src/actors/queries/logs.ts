@@ -4,8 +4,9 @@ import { gapIn } from "../effects/archive.js";
 import { logKey, refOf, type AttemptId } from "../effects/identity.js";
 import { sleep } from "../ports/clock.js";
 import { ClusterError } from "../ports/cluster.js";
+import type { Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
-import { executionOf, type RunReader } from "./runs.js";
+import { locate, type RunReader } from "./runs.js";
 
 const POLL_MS = 100;
 
@@ -53,13 +54,13 @@ export async function* readLogs(reader: RunReader, query: LogsQuery, signal: Abo
 
 /** Nothing where the pod is yet to come. */
 function sourceOf(run: Run, query: LogsQuery): Source | undefined {
-  const task = executionOf(run, query);
-  if (task && !task.is("task")) throw new QueryError("Invalid", `${query.name} is an array; name a shard with --index`);
+  const located = locate(run, query);
+  const task = located.execution && taskOf(run, located.execution);
   const attempts = task?.context.attempts ?? [];
   const attempt = query.attempt === undefined ? attempts.findLast((each) => each.resource) : attempts[query.attempt];
   const what = query.attempt === undefined ? "it" : `its attempt ${query.attempt}`;
   if (!task || !attempt?.resource) {
-    if (!(task ?? run.root).status.outcome && !attempt?.closed) return undefined;
+    if (!(located.execution ? task! : located.parent).status.outcome && !attempt?.closed) return undefined;
     throw new QueryError("NotFound", `${query.name} has no logs: ${what} never had a pod`);
   }
   const { kind, name, containers } = attempt.resource;
@@ -73,4 +74,22 @@ function sourceOf(run: Run, query: LogsQuery): Source | undefined {
     throw new QueryError("NotFound", `the pod has no container "${container}"; it has ${containers.join(", ")}`);
   }
   return { id: { ...run.id, path: task.path, attempt: attempt.number }, attempt, container };
+}
+
+/** For a workflow that has failed, that is the task that made it fail. */
+function taskOf(run: Run, execution: Execution): Execution<"task"> {
+  const { outcome } = execution.status;
+  const chosen =
+    execution.is("workflow") && outcome?.phase === "Failed" ? run.culpritOf(execution, outcome.failure) : undefined;
+  const task = chosen?.is("task") ? chosen : execution;
+  if (task.is("task")) return task;
+  const subject = execution.path ? `the node ${execution.path}` : run.id.name;
+  if (execution.is("array")) throw new QueryError("Invalid", `${subject} is an array; name a shard with --index`);
+  if (execution.is("workflow")) throw new QueryError("Invalid", `${subject} is a workflow; name a node with --node`);
+  if (execution.is("childRun"))
+    throw new QueryError(
+      "Invalid",
+      `${subject} is a run of its own; ask for the logs of ${execution.context.child?.name ?? "that run"}`,
+    );
+  throw new QueryError("Invalid", `${subject} is a gate, which has no pod`);
 }

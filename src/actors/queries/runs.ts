@@ -1,8 +1,10 @@
 import { LRUCache } from "lru-cache";
+import { graphIn } from "../../machines/workflow/changes.js";
+import { quote, suggest } from "../../spec/problem.js";
 import { QueryError, type ExecutionQuery, type RunQuery } from "../../spec/queries.js";
 import { loadRun } from "../host/load.js";
 import { RunHost } from "../host/run-host.js";
-import type { Execution } from "../run/execution.js";
+import { pathWithin, type Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
@@ -47,14 +49,48 @@ export class RunReader {
   }
 }
 
-/** Nothing for a shard that has not been admitted, or that a recovery kept. */
-export function executionOf(run: Run, { index }: ExecutionQuery): Execution | undefined {
-  const { root } = run;
-  if (index === undefined) return root;
-  if (!root.is("array")) throw new QueryError("Invalid", `${run.id.name} is a single task, so it has no index`);
-  const { size } = root.context.plan;
-  if (!Number.isInteger(index) || index < 0 || index >= size) {
-    throw new QueryError("NotFound", `${run.id.name} has no shard ${index}; it has ${size}, counted from 0`);
+/** An execution, or the place of one that does not exist: not reached, skipped, or kept by a recovery. */
+export type Located = { execution: Execution } | { execution?: undefined; parent: Execution; key: string };
+
+export function locate(run: Run, { node, index }: ExecutionQuery): Located {
+  const keys = [
+    ...(node === undefined ? [] : String(node).split("/")),
+    ...(index === undefined ? [] : [String(index)]),
+  ];
+  let execution = run.root;
+  for (const [position, key] of keys.entries()) {
+    const child = run.childOf(execution, key);
+    if (child) {
+      execution = child;
+      continue;
+    }
+    checkKey(execution, key, execution.path ? `the node ${execution.path}` : run.id.name);
+    if (position === keys.length - 1) return { parent: execution, key };
+    throw new QueryError(
+      "NotFound",
+      `${pathWithin(execution, key)} has not run in ${run.id.name}, so there is nothing within it`,
+    );
   }
-  return run.childOf(root, index);
+  return { execution };
+}
+
+function checkKey(parent: Execution, key: string, subject: string): void {
+  if (parent.is("array")) {
+    const { size } = parent.context.plan;
+    if (/^(0|[1-9]\d*)$/.test(key) && Number(key) < size) return;
+    throw new QueryError("NotFound", `${subject} has no shard ${key}; it has ${size}, counted from 0`);
+  }
+  if (parent.is("childRun"))
+    throw new QueryError(
+      "Invalid",
+      `${subject} is a run of its own; ask about ${parent.context.child?.name ?? "that run"}`,
+    );
+  if (!parent.is("workflow"))
+    throw new QueryError("Invalid", `${subject} is a single ${parent.kind}, so it has no index and no nodes`);
+  const names = [...graphIn(parent.context).keys()];
+  if (!names.includes(key))
+    throw new QueryError(
+      "NotFound",
+      `${subject} has no node ${quote(key)}${names.length > 0 ? `; ${suggest(key, names)}` : ""}`,
+    );
 }

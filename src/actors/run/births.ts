@@ -1,9 +1,12 @@
 import { admittedShards } from "../../machines/array/intent.js";
 import { policyOf, type Defaults, type Policy } from "../../machines/task/policy.js";
+import { graphIn } from "../../machines/workflow/changes.js";
+import { GENERATOR } from "../../machines/workflow/types.js";
 import { hasExpression } from "../../spec/render.js";
 import { policySchema, type PolicyFields, type TaskTemplate } from "../../spec/task.js";
-import { Execution } from "./execution.js";
-import type { ExecutionEvent } from "./records.js";
+import { Execution, type ExecutionInput } from "./execution.js";
+import { ReplayError, type ExecutionEvent } from "./records.js";
+import { shardUnit, unitOf, type Unit } from "./unit.js";
 
 const POLICY_FIELDS = policySchema.keyof().options;
 
@@ -12,25 +15,38 @@ export function taskPolicy(template: TaskTemplate, fields: PolicyFields, limits:
   return policyOf(template.array ? { ...fields, deadline: undefined } : fields, limits);
 }
 
-function literalPolicy(template: TaskTemplate, limits: Defaults): Policy | undefined {
-  if (POLICY_FIELDS.some((field) => hasExpression(template[field]))) return undefined;
-  return taskPolicy(template, template as PolicyFields, limits);
+/** A policy with no expression is known from the start, which spares each task a commit. */
+export function inputOf({ kind, task, workflow }: Unit, limits: Defaults): Omit<ExecutionInput, "at"> {
+  if (kind === "workflow") return { workflow };
+  if (kind !== "task" || POLICY_FIELDS.some((field) => hasExpression(task![field]))) return {};
+  return { policy: taskPolicy(task!, task as PolicyFields, limits) };
 }
 
-export function rootExecution(template: TaskTemplate, at: number, limits: Defaults): Execution {
-  if (template.array) return new Execution({ kind: "array", template, input: { at } });
-  return new Execution({ kind: "task", template, input: { at, policy: literalPolicy(template, limits) } });
-}
-
-const shardPolicies = new WeakMap<Execution, { policy: Policy | undefined }>();
+/** All the shards of an array share them. */
+const shardBirths = new WeakMap<Unit, { unit: Unit; input: Omit<ExecutionInput, "at"> }>();
 
 /** The children that an event admits. They are born of their parent's record, and have none of their own for it. */
 export function childrenOf(parent: Execution, event: ExecutionEvent, at: number, limits: Defaults): Execution[] {
-  if (event.type !== "shardsAdmitted" || !parent.is("array")) return [];
-  const { template } = parent;
-  if (!shardPolicies.has(parent)) shardPolicies.set(parent, { policy: literalPolicy(template, limits) });
-  const input = { at, ...shardPolicies.get(parent) };
-  return admittedShards(parent.context, event).map(
-    (index) => new Execution({ kind: "task", template, input, parent, key: String(index) }),
-  );
+  if (event.type === "shardsAdmitted" && parent.is("array")) {
+    if (!shardBirths.has(parent.unit)) {
+      const unit = shardUnit(parent.unit);
+      shardBirths.set(parent.unit, { unit, input: inputOf(unit, limits) });
+    }
+    const { unit, input } = shardBirths.get(parent.unit)!;
+    return admittedShards(parent.context, event).map(
+      (index) => new Execution(unit, { ...input, at }, parent, String(index)),
+    );
+  }
+  if (event.type !== "nodesAdmitted" || !parent.is("workflow")) return [];
+  return event.nodes.map((name) => {
+    const unit = nodeUnit(parent, name);
+    return new Execution(unit, { ...inputOf(unit, limits), at }, parent, name);
+  });
+}
+
+export function nodeUnit(workflow: Execution<"workflow">, name: string): Unit {
+  const { unit, context } = workflow;
+  const node = name === GENERATOR ? { task: unit.node.dynamic } : graphIn(context).get(name)?.template;
+  if (!node) throw new ReplayError(`the workflow has no node "${name}"`);
+  return unitOf(node, context.definitions ?? unit.definitions);
 }

@@ -1,65 +1,74 @@
 import { createActor, type AnyActorRef, type AnyMachineSnapshot, type AnyStateMachine } from "xstate";
 import { arrayBehaviour } from "../../machines/array/intent.js";
 import type { ArrayContext } from "../../machines/array/types.js";
+import { childRunBehaviour, type ChildRunContext } from "../../machines/child-run/machine.js";
 import { stateName, type Behaviour, type Intent, type Status, type Timed } from "../../machines/execution.js";
+import { gateBehaviour } from "../../machines/gate/intent.js";
+import type { GateContext } from "../../machines/gate/machine.js";
 import { taskBehaviour } from "../../machines/task/intent.js";
 import type { TaskContext, TaskInput } from "../../machines/task/types.js";
-import type { TaskTemplate } from "../../spec/task.js";
+import { workflowBehaviour } from "../../machines/workflow/intent.js";
+import type { WorkflowContext } from "../../machines/workflow/types.js";
+import type { WorkflowTemplate } from "../../spec/workflow/schema.js";
 import type { ExecutionEvent } from "./records.js";
+import type { Unit } from "./unit.js";
 
 export interface Contexts {
   task: TaskContext;
   array: ArrayContext;
+  workflow: WorkflowContext;
+  gate: GateContext;
+  childRun: ChildRunContext;
 }
 
 export type ExecutionKind = keyof Contexts;
 
-const BEHAVIOURS = { task: taskBehaviour, array: arrayBehaviour } as Record<
-  ExecutionKind,
-  Behaviour<AnyStateMachine, ExecutionEvent>
->;
+export const BEHAVIOURS = {
+  task: taskBehaviour,
+  array: arrayBehaviour,
+  workflow: workflowBehaviour,
+  gate: gateBehaviour,
+  childRun: childRunBehaviour,
+} as Record<ExecutionKind, Behaviour<AnyStateMachine, ExecutionEvent>>;
 
 const NO_INTENT: Intent = { effects: [] };
 
 /** Without an observer for errors, XState throws them from a timer and so ends the process. */
 const ERROR_OBSERVER = { error: (): void => undefined };
 
-export interface Birth<Kind extends ExecutionKind> {
-  kind: Kind;
-  /** The document's own text for it, which a shard shares with its array. */
-  template: TaskTemplate;
-  input: TaskInput;
-  parent?: Execution;
-  /** Its name within its parent: a shard's index. */
-  key?: string;
-}
+export type ExecutionInput = TaskInput & { workflow?: WorkflowTemplate };
 
 /** One machine of a run. It has an actor from its admission until it is retired, and its last state after that. */
 export class Execution<Kind extends ExecutionKind = ExecutionKind> {
   readonly kind: Kind;
-  readonly template: TaskTemplate;
-  readonly parent: Execution | undefined;
-  readonly key: string;
   readonly path: string;
   /** Those that have an actor. Only a parent has the set. */
   readonly liveChildren: Set<Execution> | undefined;
   readonly failedChildren: Execution[] | undefined;
   /** Its parent has heard how it ended. */
   reported = false;
+  /** How many executions in it have failed, at any depth. */
+  failuresWithin = 0;
 
   state!: string;
   context!: Contexts[Kind];
   status!: Status;
   private actor: AnyActorRef | undefined;
+  private memory: Map<string, Promise<unknown>> | undefined;
 
-  constructor({ kind, template, input, parent, key = "" }: Birth<Kind>) {
-    this.kind = kind;
-    this.template = template;
-    this.parent = parent;
-    this.key = key;
-    this.path = parent?.path ? `${parent.path}/${key}` : key;
-    this.liveChildren = kind === "task" ? undefined : new Set();
-    this.failedChildren = kind === "task" ? undefined : [];
+  constructor(
+    readonly unit: Unit,
+    input: ExecutionInput,
+    readonly parent?: Execution,
+    /** Its name within its parent: a node's name, or a shard's index. */
+    readonly key = "",
+  ) {
+    const { kind } = unit;
+    const isParent = kind === "array" || kind === "workflow";
+    this.kind = kind as Kind;
+    this.path = parent ? pathWithin(parent, key) : "";
+    this.liveChildren = isParent ? new Set() : undefined;
+    this.failedChildren = isParent ? [] : undefined;
     this.actor = createActor(BEHAVIOURS[kind].machine, { input });
     this.actor.subscribe(ERROR_OBSERVER);
     this.actor.start();
@@ -83,6 +92,20 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
     return this.parent?.kind === "array" ? Number(this.key) : undefined;
   }
 
+  get isWithinShard(): boolean {
+    return this.parent !== undefined && (this.parent.kind === "array" || this.parent.isWithinShard);
+  }
+
+  /** For what the host derives from the log and would rather not derive again. A failure is not remembered. */
+  remember<Value>(name: string, derive: () => Promise<Value>): Promise<Value> {
+    const memory = (this.memory ??= new Map());
+    if (!memory.has(name)) {
+      memory.set(name, derive());
+      memory.get(name)!.catch(() => memory.delete(name));
+    }
+    return memory.get(name) as Promise<Value>;
+  }
+
   /** Whether the event changed anything. Throws what the machine threw. */
   send(event: Timed<ExecutionEvent>): boolean {
     if (!this.actor) return false;
@@ -102,6 +125,7 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
 
   retire(): void {
     this.actor = undefined;
+    this.memory = undefined;
   }
 
   private adopt(snapshot: AnyMachineSnapshot): void {
@@ -110,4 +134,8 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
     this.context = snapshot.context;
     this.status = BEHAVIOURS[this.kind].status(snapshot);
   }
+}
+
+export function pathWithin(parent: Execution, key: string | number): string {
+  return parent.path ? `${parent.path}/${key}` : String(key);
 }

@@ -1,28 +1,39 @@
 import type { ArrayEvent } from "../../machines/array/types.js";
+import type { ChildRunEvent } from "../../machines/child-run/machine.js";
 import type { PluginState } from "../../machines/execution.js";
+import type { GateEvent } from "../../machines/gate/machine.js";
 import type { Defaults } from "../../machines/task/policy.js";
 import type { TaskEvent } from "../../machines/task/types.js";
-import type { Command } from "../../spec/command.js";
+import type { WorkflowEvent } from "../../machines/workflow/types.js";
+import type { Command, Signal } from "../../spec/command.js";
 import type { Config } from "../../spec/config.js";
-import type { Document } from "../../spec/document.js";
+import type { RunDocument } from "../../spec/document.js";
 import type { Rejection } from "../../spec/events.js";
 import type { RunId } from "../../spec/summary.js";
+import type { Pinned } from "../../spec/workflow/definition.js";
 
 export const FORMAT_VERSION = 1;
 
 /** A run's first event. It holds all the settings that the run will ever use, so a later change leaves it alone. */
 export interface Accepted extends RunId {
   type: "accepted";
-  document: Document;
+  document: RunDocument;
   digest: string;
   settings: { limits: Defaults } & Pick<Config, "defaults" | "logLinks">;
+  definitions?: Pinned;
+  /** `depth` counts the executions above it, in all the runs that lead to it. */
+  parent?: { name: string; uid: string; node: string; depth: number };
 }
 
-export type ExecutionEvent = TaskEvent | ArrayEvent;
+export type ExecutionEvent = TaskEvent | ArrayEvent | WorkflowEvent | GateEvent | ChildRunEvent;
 
 /** These concern the run as a whole, and reach no machine. */
 export type RunEvent =
-  Accepted | { type: "claimed"; leader: string } | { type: "commandRejected"; error: Rejection } | { type: "settled" };
+  | Accepted
+  | { type: "claimed"; leader: string }
+  | { type: "commandRejected"; error: Rejection }
+  | { type: "signalReceived"; node: string; signal: Signal }
+  | { type: "settled" };
 
 /** The inbox message that a record answers. */
 export interface Origin {
@@ -36,7 +47,7 @@ export interface LogRecord {
   /** Its position in the run's log, from 0. */
   n: number;
   at: number;
-  /** Of its execution: empty for the run's own, and the index for a shard. */
+  /** Of its execution: empty for the run's own, and otherwise node names and shard indexes joined by slashes. */
   path: string;
   /** Without its plugin state, which is beside it. */
   event: ExecutionEvent | RunEvent;

@@ -1,7 +1,8 @@
 import type { Timed } from "../../machines/execution.js";
-import type { RunId } from "../../spec/summary.js";
-import { childrenOf, rootExecution } from "./births.js";
-import type { Execution } from "./execution.js";
+import type { Signal } from "../../spec/command.js";
+import type { LocatedFailure, RunId, Summary } from "../../spec/summary.js";
+import { childrenOf, inputOf } from "./births.js";
+import { Execution, pathWithin } from "./execution.js";
 import {
   FORMAT_VERSION,
   ReplayError,
@@ -11,8 +12,15 @@ import {
   type Origin,
   type RunEvent,
 } from "./records.js";
+import { rootNode, unitOf } from "./unit.js";
 
-const RUN_EVENTS = new Set<string>(["accepted", "claimed", "commandRejected", "settled"] satisfies RunEvent["type"][]);
+const RUN_EVENTS = new Set<string>([
+  "accepted",
+  "claimed",
+  "commandRejected",
+  "signalReceived",
+  "settled",
+] satisfies RunEvent["type"][]);
 
 /** The executions of one run, and the one way in which events reach them, live or in a replay. It does no I/O. */
 export class Run {
@@ -24,6 +32,8 @@ export class Run {
   readonly stirred = new Set<Execution>();
   /** Those that were admitted or changed since the host last looked, and so may call for other effects. */
   readonly changed = new Set<Execution>();
+  /** By the path of their gate. */
+  readonly signals = new Map<string, Signal>();
   /** How many records it has. */
   length = 0;
   /** The sequence of the last inbox message that it has answered. */
@@ -35,9 +45,10 @@ export class Run {
     readonly accepted: Accepted,
     readonly createdAt: number,
   ) {
-    const { namespace, name, uid, document, settings } = accepted;
+    const { namespace, name, uid, document, settings, definitions = {} } = accepted;
+    const unit = unitOf(rootNode(document), definitions);
     this.id = { namespace, name, uid };
-    this.root = rootExecution(document.spec, createdAt, settings.limits);
+    this.root = new Execution(unit, { ...inputOf(unit, settings.limits), at: createdAt });
     this.admit(this.root);
   }
 
@@ -48,12 +59,31 @@ export class Run {
     return new Run(record.event, record.at);
   }
 
+  get kind(): Summary["kind"] {
+    return this.root.unit.workflow ? "Workflow" : "Task";
+  }
+
+  /** How many executions it has had. */
+  get size(): number {
+    return this.executions.size;
+  }
+
+  depthOf({ parent }: Execution): number {
+    return parent ? this.depthOf(parent) + 1 : (this.accepted.parent?.depth ?? 0);
+  }
+
+  /** The execution within `from` in which its failure arose. */
+  culpritOf(from: Execution, { node, index }: Pick<LocatedFailure, "node" | "index">): Execution | undefined {
+    const within = node === undefined ? from : this.childOf(from, node);
+    return index === undefined ? within : within && this.childOf(within, index);
+  }
+
   find(path: string): Execution | undefined {
     return this.executions.get(path);
   }
 
   childOf(parent: Execution, key: string | number): Execution | undefined {
-    return this.find(parent.path ? `${parent.path}/${key}` : String(key));
+    return this.find(pathWithin(parent, key));
   }
 
   /** Applies an event and gives its record. An event that changes nothing has none, unless it answers a message. */
@@ -80,14 +110,11 @@ export class Run {
     return undefined;
   }
 
-  private apply(
-    execution: Execution,
-    event: Timed<ExecutionEvent | RunEvent>,
-    origin?: Origin,
-  ): boolean {
+  private apply(execution: Execution, event: Timed<ExecutionEvent | RunEvent>, origin?: Origin): boolean {
     if (origin) this.lastMessage = origin.sequence;
     if (isRunEvent(event)) {
       this.settled ||= event.type === "settled";
+      if (event.type === "signalReceived") this.keepSignal(event.node, event.signal);
       return true;
     }
     const before = execution.status;
@@ -95,7 +122,7 @@ export class Run {
     this.stirred.add(execution);
     this.changed.add(execution);
     for (const child of childrenOf(execution, event, event.at, this.accepted.settings.limits)) this.admit(child);
-    if (before.ending !== execution.status.ending || before.paused !== execution.status.paused) {
+    if (before.halt !== execution.status.halt || before.paused !== execution.status.paused) {
       for (const child of execution.liveChildren ?? []) this.stirred.add(child);
     }
     if (event.type === "childEnded") this.noteReport(execution, event.child);
@@ -111,11 +138,18 @@ export class Run {
     execution.parent?.liveChildren!.add(execution);
   }
 
+  private keepSignal(path: string, signal: Signal): void {
+    this.signals.set(path, signal);
+    const gate = this.find(path);
+    if (gate?.isLive) this.stirred.add(gate);
+  }
+
   private noteReport(parent: Execution, key: string): void {
     const child = this.childOf(parent, key);
     if (!child) throw new ReplayError(`"${key}" ended, but was never admitted`);
     child.reported = true;
     if (child.status.phase === "Failed") parent.failedChildren!.push(child);
+    parent.failuresWithin += child.failuresWithin || Number(child.status.phase === "Failed");
     this.retireIfDone(child);
   }
 

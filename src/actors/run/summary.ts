@@ -1,32 +1,52 @@
 import { arraySummary, type Shards } from "../../machines/array/summary.js";
+import { childRunSummary } from "../../machines/child-run/machine.js";
+import { gateSummary } from "../../machines/gate/intent.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
-import { taskSummary, taskWaiting } from "../../machines/task/summary.js";
+import { taskSummary } from "../../machines/task/summary.js";
+import { workflowSummary } from "../../machines/workflow/summary.js";
 import { RECOVERS_ANNOTATION, type Document } from "../../spec/document.js";
 import type { BriefSummary, ExecutionSummary, Summary } from "../../spec/summary.js";
 import type { Execution } from "./execution.js";
 import { withLogLinks } from "./log-links.js";
+import { nodeTree } from "./node-tree.js";
 import type { Run } from "./run.js";
+import { runningChildren, waitingOf } from "./waiting.js";
+
+/** So that a run's summary fits in one message. */
+const NODES_IN_A_SUMMARY = 200;
 
 export function runSummary(run: Run): Summary {
-  const { document } = run.accepted;
+  const { document, parent } = run.accepted;
+  const { definition } = run.root.unit;
   return {
     ...run.id,
-    kind: document.kind,
+    kind: run.kind,
     labels: document.metadata.labels ?? {},
     recovers: recoveredBy(document),
-    ...executionSummary(run, run.root),
+    parent: parent && { name: parent.name, uid: parent.uid, node: parent.node },
+    definition: definition && { name: definition.name, version: definition.version },
+    ...executionSummary(run, run.root, NODES_IN_A_SUMMARY),
     settled: run.settled,
   };
 }
 
-export function executionSummary(run: Run, execution: Execution): ExecutionSummary {
-  if (execution.is("array")) return arraySummary(execution.state, execution.context, shardsOf(execution));
-  const task = execution as Execution<"task">;
-  return withLogLinks(run, task, taskSummary(task.state, task.context));
+export function executionSummary(run: Run, execution: Execution, mostNodes: number): ExecutionSummary {
+  const { state } = execution;
+  if (execution.is("task")) return withLogLinks(run, execution, taskSummary(state, execution.context));
+  if (execution.is("gate")) return gateSummary(state, execution.context);
+  if (execution.is("childRun")) return childRunSummary(state, execution.context);
+  const within = { waiting: waitingOf(execution), failuresWithin: execution.failuresWithin || undefined };
+  if (execution.is("array")) return { ...arraySummary(state, execution.context, shardsOf(run, execution)), ...within };
+  const workflow = execution as Execution<"workflow">;
+  return {
+    ...workflowSummary(state, workflow.context, runningChildren(workflow)),
+    ...within,
+    ...nodeTree(run, workflow, mostNodes),
+  };
 }
 
 export function briefOf(summary: Summary): BriefSummary {
-  const { outputs: _o, storedOutputs: _s, attempts: _a, causes: _c, failedIndexes: _f, ...brief } = summary;
+  const { outputs: _o, storedOutputs: _s, attempts: _a, causes: _c, failedIndexes: _f, nodes: _n, ...brief } = summary;
   return brief;
 }
 
@@ -35,33 +55,15 @@ export function recoveredBy(document: Document): { name: string; uid: string } |
   return name && uid ? { name, uid } : undefined;
 }
 
-export function runningChildren(parent: Execution): number {
-  let running = 0;
-  for (const child of parent.liveChildren!) if (!child.reported && child.status.phase === "Running") running++;
-  return running;
-}
-
-/** The task whose wait stands for the execution's: itself, or the first waiting shard of an array in which none runs. */
-export function waitingTask(execution: Execution): Execution<"task"> | undefined {
-  if (execution.is("task")) return taskWaiting(execution.state, execution.context) && execution;
-  let first: Execution<"task"> | undefined;
-  for (const child of execution.liveChildren!) {
-    if (child.state === "Started.Running") return undefined;
-    first ??= waitingTask(child);
-  }
-  return first;
-}
-
-function shardsOf(array: Execution<"array">): Shards {
-  const waiter = waitingTask(array);
-  const waiting = waiter && taskWaiting(waiter.state, waiter.context)!;
+function shardsOf(run: Run, array: Execution<"array">): Shards {
   return {
     running: runningChildren(array),
-    waiting: waiting && { ...waiting, message: `shard ${waiter.key}: ${waiting.message}` },
     failed: array.failedChildren!.flatMap((shard) => {
       const { outcome } = shard.status;
-      const evidence = shard.is("task") ? currentAttempt(shard.context)?.evidence : undefined;
-      return outcome?.phase === "Failed" ? [{ index: shard.index!, failure: outcome.failure, evidence }] : [];
+      if (outcome?.phase !== "Failed") return [];
+      const culprit = run.culpritOf(shard, outcome.failure);
+      const evidence = culprit?.is("task") ? currentAttempt(culprit.context)?.evidence : undefined;
+      return [{ index: shard.index!, failure: outcome.failure, evidence }];
     }),
   };
 }

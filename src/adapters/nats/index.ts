@@ -1,4 +1,5 @@
 import type { Bulletin } from "../../actors/ports/bulletin.js";
+import type { Catalog } from "../../actors/ports/catalog.js";
 import type { HintChannel } from "../../actors/ports/hints.js";
 import type { Inbox } from "../../actors/ports/inbox.js";
 import { ENTRY_BYTES, type Journal } from "../../actors/ports/journal.js";
@@ -7,6 +8,7 @@ import type { Store } from "../../actors/ports/store.js";
 import type { Api } from "../../spec/queries.js";
 import { serveApi } from "./api-server.js";
 import { NatsBulletin } from "./bulletin.js";
+import { NatsCatalog } from "./catalog.js";
 import { Connection } from "./connection.js";
 import { NatsHints } from "./hints.js";
 import { NatsInbox } from "./inbox.js";
@@ -21,6 +23,7 @@ export interface NatsPorts {
   journal: Journal;
   inbox: Inbox;
   bulletin: Bulletin;
+  catalog: Catalog;
   hints: HintChannel;
   natsStore: Store;
   serve: (api: Api, signal: AbortSignal) => Promise<void>;
@@ -45,6 +48,7 @@ export async function openNats(url: string, logger: Logger): Promise<NatsPorts> 
       inbox: new NatsInbox(connection, onError),
       bulletin: new NatsBulletin(connection, onError),
       hints: new NatsHints(connection, onError),
+      catalog: new NatsCatalog(connection),
       natsStore,
       serve: (api, signal) => serveApi(connection, api, signal),
       isUp: () => connection.isUp,

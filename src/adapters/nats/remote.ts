@@ -20,6 +20,10 @@ const QUERIES = [
   "document",
   "previewRecovery",
   "storeItems",
+  "definitions",
+  "definition",
+  "cacheEntries",
+  "evict",
   "pools",
   "resizePool",
 ] satisfies (keyof Queries)[];

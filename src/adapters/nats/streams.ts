@@ -31,6 +31,7 @@ const CONFIGS: (Partial<StreamConfig> & { name: string })[] = [
   { name: STREAMS.events, subjects: ["sortie.events.>"], discard: DiscardPolicy.New },
   { name: STREAMS.log, subjects: [SUBJECTS.log(">")], discard: DiscardPolicy.New },
   { name: STREAMS.summaries, subjects: [SUBJECTS.summary("*", "*")], max_msgs_per_subject: 1 },
+  { name: STREAMS.catalog, subjects: [SUBJECTS.catalog(">")], max_msgs_per_subject: 1 },
 ];
 
 /** One that exists is left as its operator has set it. */

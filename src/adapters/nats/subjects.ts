@@ -4,6 +4,7 @@ export const STREAMS = {
   events: "SORTIE_EVENTS",
   log: "SORTIE_LOG",
   summaries: "SORTIE_SUMMARIES",
+  catalog: "SORTIE_CATALOG",
 } as const;
 
 export const VALUES_BUCKET = "SORTIE_VALUES";
@@ -17,6 +18,7 @@ export const SUBJECTS = {
   api: (namespace: string, operation: string): string => `sortie.api.${namespace}.${operation}`,
   log: (log: string): string => `sortie.internal.log.${log}`,
   summary: (namespace: string, run: string): string => `sortie.internal.summary.${namespace}.${run}`,
+  catalog: (key: string): string => `sortie.internal.catalog.${key}`,
   hints: "sortie.internal.hints",
 };
 

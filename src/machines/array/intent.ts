@@ -1,13 +1,14 @@
-import { stateName, type Behaviour, type Intent, type Status } from "../execution.js";
+import {
+  ADMISSION_BATCH,
+  CLEAN_UP_BACKLOG,
+  stateName,
+  type Behaviour,
+  type Intent,
+  type Status,
+} from "../execution.js";
 import { hasIndex } from "./index-set.js";
 import { arrayMachine, type ArraySnapshot } from "./machine.js";
 import type { ArrayContext, ArrayEvent } from "./types.js";
-
-/** Keeps one commit, and the work between two commits, small. */
-const ADMISSION_BATCH = 250;
-
-/** Launches go before clean-up, so only this keeps ended shards from filling the cluster with their pods. */
-const CLEAN_UP_BACKLOG = 2000;
 
 function intent({ value, context }: ArraySnapshot): Intent {
   const state = stateName(value);
@@ -41,6 +42,8 @@ export function arrayStatus(context: ArrayContext): Status {
     phase: outcome?.phase ?? (context.startedAt === undefined ? "Pending" : "Running"),
     outcome,
     ending: context.outcome !== undefined,
+    halt: context.outcome && (context.forced ? "force" : "abort"),
+    forced: context.forced,
     paused: context.paused,
     clean: true,
   };

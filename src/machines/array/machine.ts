@@ -9,6 +9,12 @@ const failedWith = (failure: LocatedFailure): { outcome: Outcome } => ({ outcome
 
 const isOutOfReach = ({ plan, failed }: ArrayContext): boolean => plan.size - failed < plan.minSuccesses;
 
+/** A failure deep in a shard keeps its own index, if it has one, and the shard becomes a part of its path. */
+function inShard(failure: LocatedFailure, shard: string): LocatedFailure {
+  if (failure.node === undefined && failure.index === undefined) return { ...failure, index: Number(shard) };
+  return { ...failure, node: failure.node === undefined ? shard : `${shard}/${failure.node}` };
+}
+
 /** The array fails with its first shard's code, since that is what there is to fix. */
 function shortfall({ plan, failed, firstFailure }: ArrayContext): LocatedFailure {
   if (!firstFailure) {
@@ -17,7 +23,10 @@ function shortfall({ plan, failed, firstFailure }: ArrayContext): LocatedFailure
   }
   const tolerated = plan.size - plan.minSuccesses;
   const tally = `${failed} of ${plan.size} shards failed${tolerated > 0 ? `, and ${tolerated} may` : ""}`;
-  return { ...firstFailure, message: `${tally}; shard ${firstFailure.index}: ${firstFailure.message}` };
+  return {
+    ...firstFailure,
+    message: `${tally}; shard ${firstFailure.node?.split("/")[0] ?? firstFailure.index}: ${firstFailure.message}`,
+  };
 }
 
 export const arrayMachine = setup({
@@ -26,6 +35,7 @@ export const arrayMachine = setup({
   guards: {
     isPaused: ({ context }) => context.paused,
     isUndecided: ({ context }) => context.outcome === undefined,
+    isForcing: ({ context, event }) => event.type === "abortRequested" && event.force === true && !context.forced,
     isIdle: ({ context }) => context.open === 0,
     allEnded: ({ context }) => context.succeeded + context.failed === context.plan.size,
     isOutOfReach: ({ context }) => isOutOfReach(context),
@@ -57,7 +67,7 @@ export const arrayMachine = setup({
         case "Aborted":
           return { open, aborted: context.aborted + 1 };
         case "Failed": {
-          const firstFailure = context.firstFailure ?? { ...event.failure!, index: Number(event.child) };
+          const firstFailure = context.firstFailure ?? inShard(event.failure!, event.child);
           return { open, failed: context.failed + 1, firstFailure };
         }
       }
@@ -87,6 +97,7 @@ export const arrayMachine = setup({
       assertEvent(event, "abortRequested");
       return { outcome: { phase: "Aborted", reason: event.reason } };
     }),
+    noteForce: assign({ forced: ({ event }) => event.type === "abortRequested" && event.force === true }),
     pause: assign({ paused: true }),
     resume: assign({ paused: false }),
     finish: assign({ finishedAt: ({ event }) => event.at }),
@@ -97,6 +108,7 @@ export const arrayMachine = setup({
     createdAt: input.at,
     plan: { size: 0, parallelism: 0, minSuccesses: 0, failFast: true },
     paused: false,
+    forced: false,
     next: 0,
     open: 0,
     succeeded: 0,
@@ -107,7 +119,7 @@ export const arrayMachine = setup({
   initial: "NotStarted",
 
   on: {
-    abortRequested: { guard: "isUndecided", target: "#stopping", actions: "abort" },
+    abortRequested: { guard: "isUndecided", target: "#stopping", actions: ["abort", "noteForce"] },
     paused: { guard: and(["isUndecided", not("isPaused")]), actions: "pause" },
     resumed: { guard: and(["isUndecided", "isPaused"]), actions: "resume" },
     scaled: { guard: "isUndecided", actions: "scale" },
@@ -151,6 +163,7 @@ export const arrayMachine = setup({
         // Shards are aborted because their array is here, a bounded batch at a time.
         Stopping: {
           id: "stopping",
+          on: { abortRequested: { guard: "isForcing", actions: "noteForce" } },
           always: [
             { guard: and(["isIdle", "isAborted"]), target: "#aborted" },
             { guard: "isIdle", target: "#failed" },

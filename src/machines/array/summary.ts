@@ -1,4 +1,4 @@
-import type { Cause, Counts, ExecutionSummary, LocatedFailure, Waiting } from "../../spec/summary.js";
+import type { Cause, Counts, ExecutionSummary, LocatedFailure } from "../../spec/summary.js";
 import type { Evidence } from "../../spec/verdict.js";
 import { isoTime } from "../execution.js";
 import { outcomeSummary } from "../outcome.js";
@@ -20,8 +20,6 @@ export interface FailedShard {
 export interface Shards {
   /** How many of the open ones are running. */
   running: number;
-  /** What one of the others waits for. */
-  waiting?: Waiting;
   failed: FailedShard[];
 }
 
@@ -51,7 +49,6 @@ export function arraySummary(state: string, context: ArrayContext, shards: Shard
     startedAt: isoTime(context.startedAt),
     finishedAt: isoTime(context.finishedAt),
     counts: arrayCounts(context, shards.running),
-    waiting: paused ? { reason: "Paused", message: "it starts no shard until it is resumed" } : shards.waiting,
     paused: paused || undefined,
     parallelism: context.parallelism ?? context.plan.parallelism,
     kept: context.plan.kept?.count,

@@ -29,6 +29,8 @@ export interface ArrayContext {
   /** A live change, which outranks the plan's. */
   parallelism?: number;
   paused: boolean;
+  /** An abort asked for the `finally` nodes of its shards to be stopped too. */
+  forced: boolean;
   /** The lowest index that has not been considered for admission. */
   next: number;
   /** Admitted, and not ended. */

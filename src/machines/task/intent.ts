@@ -7,6 +7,7 @@ import {
   type Intent,
   type Status,
 } from "../execution.js";
+import { cacheEffect } from "../cache.js";
 import { currentAttempt } from "./attempts.js";
 import { taskMachine, type TaskSnapshot } from "./machine.js";
 import type { Attempt, TaskContext, TaskEvent } from "./types.js";
@@ -18,7 +19,7 @@ function forwardEffect(state: string, context: TaskContext): Effect | undefined 
   if (state === "NotStarted.WaitingForToken" && context.policy!.pool) return { type: "acquireToken", attempt };
   if (state.startsWith("AllocationTokenAcquired")) return { type: "launch", attempt };
   if (state === "Started.Collecting") return { type: "collect", attempt };
-  return undefined;
+  return cacheEffect(state, context.cache);
 }
 
 /** What a closed attempt has left behind. A create may have been in flight, so one with no resource is looked for. */
@@ -31,9 +32,9 @@ function cleanUpEffect({ number: attempt, closed, active, resource, removed }: A
 function deadlineOf(state: string, context: TaskContext): Deadline | undefined {
   const { policy, createdAt, retryAt, outcome } = context;
   const current = currentAttempt(context);
-  if (!policy || !current) return undefined;
+  if (!policy) return undefined;
   const after = (name: Deadline["name"], from: number | undefined, ms: number | undefined): Deadline | undefined =>
-    from === undefined || ms === undefined ? undefined : { name, attempt: current.number, at: from + ms };
+    from === undefined || ms === undefined ? undefined : { name, attempt: current?.number, at: from + ms };
   const running = state === "Started.Running";
   const watched = running || state === "Started.Queued" || state === "Started.Initializing";
   const starting = (watched && !running) || state === "NotStarted.WaitingForToken" || state.startsWith("Alloc");
@@ -41,11 +42,11 @@ function deadlineOf(state: string, context: TaskContext): Deadline | undefined {
     // A pod that has succeeded keeps its result, however long storing that takes.
     !outcome && state !== "Started.Collecting" && after("deadline", createdAt, policy.deadlineMs),
     state === "NotStarted.BackingOff" && after("backoff", retryAt, 0),
-    starting && after("queueTimeout", current.queuedAt, policy.queueTimeoutMs),
-    state === "AllocationTokenAcquired.Refused" && after("refusal", current.refusedAt, policy.refusalMs),
-    watched && after("recheck", current.recheckAt, 0),
-    running && after("timeout", current.startedAt, policy.timeoutMs),
-    current.active && after("stop", current.stopBy, 0),
+    starting && after("queueTimeout", current?.queuedAt, policy.queueTimeoutMs),
+    state === "AllocationTokenAcquired.Refused" && after("refusal", current?.refusedAt, policy.refusalMs),
+    watched && after("recheck", current?.recheckAt, 0),
+    running && after("timeout", current?.startedAt, policy.timeoutMs),
+    current?.active && after("stop", current.stopBy, 0),
   ]);
 }
 
@@ -72,7 +73,9 @@ export function taskStatus(context: TaskContext): Status {
     outcome,
     ending: context.outcome !== undefined,
     paused: context.paused,
-    clean: context.attempts.every((each) => !each.owesToken && !each.active && (each.removed || !each.resource)),
+    clean:
+      !context.cache?.open &&
+      context.attempts.every((each) => !each.owesToken && !each.active && (each.removed || !each.resource)),
   };
 }
 

@@ -1,4 +1,5 @@
 import { and, assertEvent, assign, not, setup, type SnapshotFrom } from "xstate";
+import { noteCache } from "../cache.js";
 import type { Deadline, Outcome, Timed } from "../execution.js";
 import {
   amend,
@@ -17,6 +18,7 @@ const task = setup({
 
   guards: {
     hasPolicy: ({ context }) => context.policy !== undefined,
+    usesCache: ({ context }) => context.policy?.cache !== undefined,
     isPaused: ({ context }) => context.paused,
     isUndecided: ({ context }) => context.outcome === undefined,
     /** A late event of an earlier attempt never touches a later one. */
@@ -56,6 +58,7 @@ const task = setup({
     }),
     // The first attempt of a task with a literal policy opens before any event.
     queueAttempt: assign(({ context, event }) => queueAttempt(context, event.at ?? context.createdAt)),
+    noteCache: assign(({ context, event }) => ({ cache: noteCache(context.cache, event) })),
     allowCreate: assign(({ context }) => amend(context, currentAttempt(context)!.number, { active: true })),
     noteDelay: assign(({ context, event }) => {
       assertEvent(event, "createDelayed");
@@ -91,7 +94,7 @@ const task = setup({
       };
     }),
     succeed: assign(({ context, event }) => {
-      assertEvent(event, ["succeeded", "collected"]);
+      assertEvent(event, ["succeeded", "collected", "cacheHit"]);
       const seen = event.type === "succeeded" ? noteSighting(context, event.evidence, event.active) : context;
       return conclude(seen, event.at, { phase: "Succeeded", outputs: event.outputs });
     }),
@@ -165,6 +168,7 @@ export const taskMachine = task.createMachine({
     deleted: { actions: "noteDeletion" },
     removed: { actions: "noteRemoval" },
     tokenReleased: { actions: "noteRelease" },
+    cacheClosed: { actions: "noteCache" },
     pluginMigrated: { actions: "notePluginState" },
   },
 
@@ -173,9 +177,21 @@ export const taskMachine = task.createMachine({
       initial: "Preparing",
       states: {
         Preparing: {
-          always: { guard: "hasPolicy", target: "WaitingForToken" },
+          always: [
+            { guard: "usesCache", target: "CheckingCache" },
+            { guard: "hasPolicy", target: "WaitingForToken" },
+          ],
           on: {
             policyResolved: { actions: "adoptPolicy" },
+            unresolvable: { target: "#failed", actions: "failAttempt" },
+          },
+        },
+        CheckingCache: {
+          entry: "noteCache",
+          on: {
+            cacheBusy: { actions: "noteCache" },
+            cacheMissed: { target: "WaitingForToken", actions: "noteCache" },
+            cacheHit: { target: "#succeeded", actions: ["noteCache", "succeed"] },
             unresolvable: { target: "#failed", actions: "failAttempt" },
           },
         },

@@ -1,5 +1,6 @@
-import { durationMs, type Duration } from "../../spec/duration.js";
+import { optionalMs } from "../../spec/duration.js";
 import type { PolicyFields } from "../../spec/task.js";
+import { cachePolicyOf, type CachePolicy } from "../cache.js";
 
 /** Logged with each run, so that a later release with other defaults replays it unchanged. */
 export const DEFAULTS = {
@@ -26,6 +27,7 @@ export interface Policy extends Omit<Defaults, "parallelism"> {
   queueTimeoutMs?: number;
   deadlineMs?: number;
   pool?: PoolRequest;
+  cache?: CachePolicy;
 }
 
 export function policyOf(fields: PolicyFields, defaults: Defaults): Policy {
@@ -44,6 +46,7 @@ export function policyOf(fields: PolicyFields, defaults: Defaults): Policy {
     timeoutMs: optionalMs(fields.timeout),
     queueTimeoutMs: optionalMs(fields.queueTimeout),
     deadlineMs: optionalMs(fields.deadline),
+    cache: cachePolicyOf(fields.cache),
     pool: pool && { name: pool.name, tokens: pool.tokens ?? 1, priority: pool.priority ?? 0 },
   };
 }
@@ -51,8 +54,4 @@ export function policyOf(fields: PolicyFields, defaults: Defaults): Policy {
 export function backoffMs({ backoff }: Policy, failures: number): number {
   if (backoff.initialMs === 0) return 0;
   return Math.round(Math.min(backoff.initialMs * backoff.factor ** (failures - 1), backoff.maxMs));
-}
-
-export function optionalMs(duration: Duration | undefined): number | undefined {
-  return duration === undefined ? undefined : durationMs(duration);
 }

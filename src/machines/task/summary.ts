@@ -1,7 +1,8 @@
-import type { AttemptSummary, Counts, ExecutionSummary, Phase, Waiting } from "../../spec/summary.js";
+import type { AttemptSummary, ExecutionSummary, Waiting } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
+import { cacheWaiting } from "../cache.js";
 import { isoTime } from "../execution.js";
-import { outcomeSummary } from "../outcome.js";
+import { countOf, outcomeSummary } from "../outcome.js";
 import { currentAttempt } from "./attempts.js";
 import { taskStatus } from "./intent.js";
 import type { Attempt, TaskContext } from "./types.js";
@@ -21,12 +22,9 @@ export function taskSummary(state: string, context: TaskContext): ExecutionSumma
     counts: countOf(phase),
     waiting: taskWaiting(state, context),
     paused: (context.paused && !outcome) || undefined,
+    cache: context.cache?.lookup,
     attempts: context.attempts.filter((attempt) => attempt.resource ?? attempt.failure).map(attemptSummary),
   };
-}
-
-export function countOf(phase: Phase): Counts {
-  return { total: 1, pending: 0, running: 0, succeeded: 0, failed: 0, aborted: 0, [phase.toLowerCase()]: 1 };
 }
 
 function attemptSummary(attempt: Attempt, position: number, all: Attempt[]): AttemptSummary {
@@ -50,7 +48,7 @@ function attemptSummary(attempt: Attempt, position: number, all: Attempt[]): Att
 export function taskWaiting(state: string, context: TaskContext): Waiting | undefined {
   const attempt = currentAttempt(context);
   const { policy } = context;
-  if (!attempt || !policy) return undefined;
+  if (!attempt || !policy) return cacheWaiting(state, context.cache);
   switch (state) {
     case "NotStarted.Paused":
       return { reason: "Paused", message: "it starts no attempt until it is resumed" };

@@ -1,6 +1,7 @@
 import type { Failure } from "../../spec/failure.js";
 import type { ResourceKind } from "../../spec/kubernetes.js";
 import type { Evidence } from "../../spec/verdict.js";
+import type { CacheEvent, CacheUse } from "../cache.js";
 import type { ControlEvent, Outcome, Outputs, PluginState } from "../execution.js";
 import type { Policy } from "./policy.js";
 
@@ -60,6 +61,7 @@ export interface TaskContext {
   attempts: Attempt[];
   paused: boolean;
   retryAt?: number;
+  cache?: CacheUse;
   /** Decided, perhaps before the resource has stopped. */
   outcome?: Outcome;
   /** Of the latest attempt that had a resource. */
@@ -75,6 +77,7 @@ export interface Sighting {
 
 export type TaskEvent =
   | ControlEvent
+  | CacheEvent
   | { type: "policyResolved"; policy: Policy }
   /** Its expressions could not be evaluated. */
   | { type: "unresolvable"; failure: Failure }

@@ -36,6 +36,7 @@ function walk(value: unknown, shape: Shape, mode: Mode): Json {
 
 /** A throw leaves `path` at the culprit. */
 function visit(value: unknown, shape: Shape, outer: Mode, path: (string | number)[]): Json {
+  if (shape.variant) return visit(value, shape.variant(value), outer, path);
   if (outer === "result" && shape === DATA) return value as Json;
   const mode =
     outer === "result" || shape.expressions === undefined ? outer : shape.expressions ? "template" : "literal";

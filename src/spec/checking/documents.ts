@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { commandSchema, type Command } from "../command.js";
 import { configSchema, type Config } from "../config.js";
-import { API_VERSION, documentSchema, RECOVERS_ANNOTATION, type Document } from "../document.js";
+import { API_VERSION, documentSchemas, KINDS, RECOVERS_ANNOTATION, type Document, type Kind } from "../document.js";
 import { checkExpressions, namesOf } from "../expressions/check.js";
 import { dnsLabel } from "../fields.js";
 import { isJsonObject, stringifyJson, type Json, type JsonObject } from "../json.js";
@@ -9,38 +9,67 @@ import { LIMITS } from "../limits.js";
 import { describeValue, listed, Problem, quote, within } from "../problem.js";
 import { Unquoted } from "../reading/scalars.js";
 import { exceedsBytes, tooLarge } from "../reading/source.js";
+import { isReference, workflowSchema, type WorkflowTemplate } from "../workflow/schema.js";
 import { conform } from "./conform.js";
 import { exactlyOne } from "./rules.js";
 import { shapeOf } from "./schema-shapes.js";
 import { DATA } from "./shape.js";
 import { checkTask, RUN_VARIABLES } from "./task.js";
+import { checkDefinition, checkWorkflow, refuseWhole } from "./workflow.js";
 
 /* Each takes a value as written, and gives it checked or throws a `Problem`. */
 
 const HEADER = `"apiVersion: ${API_VERSION}" and "kind: Task"`;
 
 export function checkDocumentValue(written: unknown, itemsFollow = false): Document {
-  checkHeader(written);
-  const value = conform(written, shapeOf(documentSchema)) as { metadata: JsonObject; spec: JsonObject };
+  const { own, reference = own } = documentSchemas[kindOf(written)];
+  const value = conform(written, shapeOf(isReference((written as JsonObject).spec) ? reference : own)) as {
+    metadata: JsonObject;
+    spec: JsonObject;
+  };
   if (exceedsBytes(stringifyJson(value), LIMITS.documentBytes)) throw tooLarge("as JSON, the document");
   exactlyOne(value.metadata, ["name", "generateName"], ["metadata"]);
+  refuseWhole(value, ["spec"]);
   const document = value as unknown as Document;
   checkRecovers(document.metadata.annotations?.[RECOVERS_ANNOTATION]);
   if (itemsFollow) {
+    if (document.kind !== "Task" || isReference(document.spec))
+      throw new Problem("--items is for a task; give a workflow its items as an input", ["kind"]);
     const { size: _size, storedItems: _stored, ...array } = isJsonObject(value.spec.array) ? value.spec.array : {};
     value.spec.array = { ...array, items: [] };
   }
-  within(["spec"], () => checkTask(value.spec, RUN_VARIABLES));
+  if (document.kind === "Definition" && document.metadata.name === undefined) {
+    throw new Problem("a definition is found by its name, so it needs name", ["metadata", "generateName"]);
+  }
+  within(["spec"], () => checkSpec(document));
   return document;
 }
 
+function checkSpec({ kind, spec }: Document): void {
+  if (kind === "Definition") checkDefinition(spec);
+  else if (isReference(spec)) within(["inputs"], () => checkExpressions(spec.inputs, RUN_VARIABLES));
+  else if (kind === "Workflow") checkWorkflow(spec as WorkflowTemplate);
+  else checkTask(spec as JsonObject, RUN_VARIABLES);
+}
+
+/** What a dynamic step's task gave: a workflow's spec, or a whole document. */
+export function checkGeneratedValue(outputs: JsonObject): WorkflowTemplate {
+  const isDocument = outputs.kind === "Workflow" && isJsonObject(outputs.spec);
+  if (exceedsBytes(stringifyJson(outputs), LIMITS.documentBytes)) throw tooLarge("as JSON, the workflow");
+  const workflow = conform(isDocument ? outputs.spec : outputs, shapeOf(workflowSchema)) as unknown as WorkflowTemplate;
+  checkWorkflow(workflow);
+  return workflow;
+}
+
 /** First, because the fields of some other kind of file are not worth a complaint each. */
-function checkHeader(written: unknown): void {
+function kindOf(written: unknown): Kind {
   if (!isMap(written)) throw new Problem(`a document is a map that starts with ${HEADER}`);
-  const [apiVersion, kind] = [textAt(written, "apiVersion"), textAt(written, "kind")];
-  if (!apiVersion || !kind) return;
-  if (kind === "Task" && !apiVersion.startsWith("tekton.dev/")) return;
-  if (apiVersion.startsWith("sortie.dev/")) throw new Problem(`must be "Task", not ${quote(kind)}`, ["kind"]);
+  const [apiVersion, kind = "Task"] = [textAt(written, "apiVersion"), textAt(written, "kind")];
+  const known = KINDS.find((each) => each === kind);
+  if (known && !/^(tekton\.dev|argoproj\.io)\//.test(apiVersion ?? "")) return known;
+  if (!apiVersion || apiVersion.startsWith("sortie.dev/")) {
+    throw new Problem(`must be ${listed(KINDS.map(quote), "or")}, not ${quote(kind)}`, ["kind"]);
+  }
   throw new Problem(`${adviceFor(apiVersion, kind)} of a document with ${HEADER}`, ["kind"]);
 }
 
@@ -87,7 +116,11 @@ export function checkCommand(written: unknown): Command {
   if (!isMap(written)) throw new Problem('a command is a map, such as {"type": "abort"}');
   const type = textAt(written, "type");
   const schema = COMMANDS.get(type ?? "");
-  if (schema) return conform(written, shapeOf(schema)) as Command;
+  if (schema) {
+    const command = conform(written, shapeOf(schema)) as JsonObject;
+    if (type === "signal") exactlyOne(command, ["approve", "value"], []);
+    return command as Command;
+  }
   const expected = `must be ${listed([...COMMANDS.keys()].map(quote), "or")}`;
   throw new Problem(type === undefined ? expected : `${expected}, not ${describeValue(type)}`, ["type"]);
 }

@@ -14,7 +14,8 @@ export function shapeOf(schema: z.core.$ZodType): Shape {
   return shape;
 }
 
-function withTraits(schema: z.core.$ZodType, { kubernetes, misplaced, ...rest }: Traits): Shape {
+function withTraits(schema: z.core.$ZodType, { kubernetes, misplaced, variant, ...rest }: Traits): Shape {
+  if (variant) return { ...DATA, variant: (written) => shapeOf(variant(written) as z.ZodType) };
   if (kubernetes)
     return kubernetes === "pod" ? podShape(shapeOf(quantities)) : kubernetes === "manifest" ? MANIFEST : PART;
   if (schema instanceof z.ZodUnknown) return DATA;
@@ -22,7 +23,7 @@ function withTraits(schema: z.core.$ZodType, { kubernetes, misplaced, ...rest }:
 }
 
 function bareShape(schema: z.core.$ZodType, misplaced: Traits["misplaced"]): Shape {
-  if (schema instanceof z.ZodOptional) return shapeOf(schema.unwrap());
+  if (schema instanceof z.ZodOptional || schema instanceof z.ZodLazy) return shapeOf(schema.unwrap());
   if (schema instanceof z.ZodObject) return { expected: "a map", fields: structureFields(schema, misplaced) };
   if (schema instanceof z.ZodRecord) return { expected: "a map", fields: recordFields(schema) };
   if (schema instanceof z.ZodArray) return listOf(shapeOf(schema.element));
@@ -37,12 +38,13 @@ function bareShape(schema: z.core.$ZodType, misplaced: Traits["misplaced"]): Sha
 
 function structureFields(schema: z.ZodObject, misplaced: Traits["misplaced"]): Fields {
   const entries: [string, z.core.$ZodType][] = Object.entries(schema.shape);
-  const known = new Map(entries.map(([key, field]) => [key, shapeOf(field)]));
+  const known = new Map(entries);
   return {
     required: entries.filter(([, field]) => !(field instanceof z.ZodOptional)).map(([key]) => key),
     shapeOf(key) {
-      const shape = known.get(key);
-      if (shape) return shape;
+      // Looked up late, because a workflow's schema holds itself.
+      const field = known.get(key);
+      if (field) return shapeOf(field);
       throw new Problem(`unknown field; ${misplaced?.(key) ?? suggest(key, [...known.keys()])}`);
     },
   };

@@ -1,4 +1,4 @@
-import { checkExpressions, namesOf, variablesUsed, type Variables } from "../expressions/check.js";
+import { checkExpressions, namesOf, referencesOf, type Variables } from "../expressions/check.js";
 import { containsExpression } from "../expressions/template.js";
 import { isJsonObject, type JsonObject } from "../json.js";
 import { within } from "../problem.js";
@@ -7,16 +7,16 @@ import { checkArrayRules, checkOomRetries, checkTaskRules } from "./rules.js";
 
 export const RUN_VARIABLES: Variables = { run: namesOf(["name", "namespace", "uid"]) };
 
-const SHARD_VARIABLES = namesOf(["item", "index"]);
+export const SHARD_VARIABLES = namesOf(["item", "index"]);
 
 /** Whether an input has another value in each shard, and so none for the array as a whole. */
 export function variesByShard(input: unknown): boolean {
-  return containsExpression(input) && variablesUsed(input).some((name) => Object.hasOwn(SHARD_VARIABLES, name));
+  return containsExpression(input) && referencesOf(input).some(([name]) => Object.hasOwn(SHARD_VARIABLES, name!));
 }
 
 /**
  * Checks the rules and expressions of a task that already fits `taskSchema`. `enclosing` has the variables of what it
- * is part of. Its own `inputs` hide the enclosing ones from everything but their own values.
+ * is part of. Its own `inputs` are seen beside the enclosing ones, and hide those of the same name.
  */
 export function checkTask(task: JsonObject, enclosing: Variables): void {
   checkTaskRules(task, containsExpression);
@@ -30,13 +30,20 @@ export function checkTask(task: JsonObject, enclosing: Variables): void {
 
   function variablesOf(field: string): Variables {
     if (field === "inputs") return { ...enclosing, ...shard };
-    if (field === "array") return { ...enclosing, ...ownInputs(task, (input) => !variesByShard(input)) };
-    const variables = { ...enclosing, ...shard, ...ownInputs(task, () => true) };
+    if (field === "array") return { ...enclosing, ...ownInputs(task, enclosing, (input) => !variesByShard(input)) };
+    // An array's deadline is for the whole of it.
+    if (field === "deadline") return variablesOf("array");
+    const variables = { ...enclosing, ...shard, ...ownInputs(task, enclosing, () => true) };
     return field in policySchema.shape ? variables : { ...variables, attempt: true };
   }
 }
 
-function ownInputs({ inputs = {} }: JsonObject, isVisible: (input: unknown) => boolean): Variables {
-  if (!isJsonObject(inputs)) return { inputs: isVisible(inputs) ? true : {} };
-  return { inputs: namesOf(Object.keys(inputs).filter((name) => isVisible(inputs[name]))) };
+function ownInputs(
+  { inputs = {} }: JsonObject,
+  enclosing: Variables,
+  isVisible: (input: unknown) => boolean,
+): Variables {
+  const outer = (enclosing.inputs ?? {}) as Variables;
+  if (!isJsonObject(inputs)) return { inputs: isVisible(inputs) ? true : outer };
+  return { inputs: { ...outer, ...namesOf(Object.keys(inputs).filter((name) => isVisible(inputs[name]))) } };
 }

@@ -17,6 +17,7 @@ const OUT_OF_SIGHT = new Map([
   ["index", "only the shards of an array have an index"],
   ["attempt", "this field is settled before the first attempt"],
   ["inputs", "no inputs are in scope here"],
+  ["nodes", "only a workflow's nodes and outputs see the nodes"],
   ["object", "only the conditions and outputs of a resource see it, and they are written without ${{ }}"],
 ]);
 
@@ -34,17 +35,17 @@ export function checkCondition(source: string, type?: "bool"): void {
   if (type && found !== type && found !== "dyn") throw expressionProblem(source, `must give a ${type}, not ${found}`);
 }
 
-/** What does not compile uses none: its own check reports it. */
-export function variablesUsed(value: unknown): string[] {
-  const names: string[] = [];
+/** The paths that a value's expressions read. What does not compile reads none: its own check reports it. */
+export function referencesOf(value: unknown): string[][] {
+  const references: string[][] = [];
   try {
     eachTemplate(value, (text) =>
-      splitTemplate(text).sources.forEach((source) => names.push(...compile(source).variables)),
+      splitTemplate(text).sources.forEach((source) => references.push(...compile(source).references)),
     );
   } catch {
     return [];
   }
-  return names;
+  return references;
 }
 
 function checkNames(source: string, variables: Variables): void {

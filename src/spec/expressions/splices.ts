@@ -6,6 +6,8 @@ import { splitTemplate } from "./template.js";
 
 const SHELL = /(^|\/)(a|ba|da|k|z)?sh$/;
 
+const DATA_FIELDS = new Set(["inputs", "fixedInputs", "array", "outputs"]);
+
 /** Numbers, and names that Sortie has checked. */
 const HARMLESS = new Set(["index", "attempt", "run"]);
 
@@ -23,11 +25,12 @@ export function shellSplices(document: Document): string[] {
       const advice = `\${{ ${shorten(source)} }} is spliced into a shell script, which runs its value as code; pass it through env, and write "$NAME" in the script`;
       warnings.push(new Problem(advice, script.path).describe());
     }
-    for (const [key, each] of Object.entries(value)) visit(each, [...path, key]);
+    // A node may have one of these names, but a task's or a workflow's field of that name is data.
+    const isNodes = path.at(-1) === "nodes" || path.at(-1) === "finally";
+    for (const [key, each] of Object.entries(value)) if (isNodes || !DATA_FIELDS.has(key)) visit(each, [...path, key]);
   }
 
-  const { inputs: _inputs, array: _array, ...task } = document.spec;
-  visit(task, ["spec"]);
+  visit(document.spec, ["spec"]);
   return warnings;
 }
 
@@ -56,6 +59,8 @@ function scriptIn(words: Word[]): Word | undefined {
 }
 
 function mayBeCode(source: string): boolean {
-  const { variables, type } = compile(source);
-  return !["int", "double", "bool"].includes(type) && variables.some((name) => !HARMLESS.has(name));
+  const { references, type } = compile(source);
+  // A failure's message is a task's own words.
+  const isHarmless = ([name, field]: string[]): boolean => HARMLESS.has(name!) && field !== "failure";
+  return !["int", "double", "bool"].includes(type) && !references.every(isHarmless);
 }

@@ -61,7 +61,7 @@ function leftOver({ cluster, witness, journal, excused }: World): string[] {
     })
     .map(({ kind, metadata }) => `${kind} ${metadata.name}, with finalizers [${metadata.finalizers?.join()}]`);
   const held = [...journal.logs.keys()]
-    .filter((log) => log === "roster" || log.startsWith("pool."))
+    .filter((log) => log === "roster" || log === "reservations" || log.startsWith("pool."))
     .flatMap((log) => {
       const keys = new Set<string>();
       for (const { body } of journal.logs.get(log)!) {

@@ -1,4 +1,5 @@
 import type { Bulletin, SettledRun } from "../../../src/actors/ports/bulletin.js";
+import type { Catalog } from "../../../src/actors/ports/catalog.js";
 import type { Clock } from "../../../src/actors/ports/clock.js";
 import type { HintBatch, HintChannel } from "../../../src/actors/ports/hints.js";
 import type { Inbox, InboxMessage } from "../../../src/actors/ports/inbox.js";
@@ -184,6 +185,10 @@ export class MemoryDataStore extends MemoryStore implements DataStore {
   /** By the pod's name. */
   readonly staged = new Map<string, StagePlan>();
 
+  async has(key: string) {
+    return (await this.read(key)) !== undefined;
+  }
+
   async stage(pod: Pod, _: Place, plan: StagePlan) {
     this.staged.set(pod.metadata.name!, plan);
     return pod;
@@ -199,5 +204,26 @@ export class MemoryDataStore extends MemoryStore implements DataStore {
       references[name] = `${REFERENCE_PREFIX}${place.attempt}/out/${name}`;
     }
     return { documents: message ? { [plan.documents[0]!]: { content: Buffer.from(message) } } : {}, references };
+  }
+}
+
+export class MemoryCatalog implements Catalog {
+  readonly texts = new Map<string, string>();
+
+  async get(key: string) {
+    return this.texts.get(key);
+  }
+
+  async put(key: string, text: string) {
+    this.texts.delete(key);
+    this.texts.set(key, text);
+  }
+
+  async delete(key: string) {
+    this.texts.delete(key);
+  }
+
+  async *list(prefix: string) {
+    for (const [key, text] of new Map(this.texts)) if (key.slice(0, key.lastIndexOf(".")) === prefix) yield text;
   }
 }

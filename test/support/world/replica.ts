@@ -34,7 +34,7 @@ export interface Faults {
   clusterErrors?: number;
 }
 
-type PortName = "journal" | "bulletin" | "natsStore" | "dataStore" | "cluster";
+type PortName = "journal" | "bulletin" | "catalog" | "natsStore" | "dataStore" | "cluster";
 
 export interface PortCall {
   replica: Replica;
@@ -45,7 +45,7 @@ export interface PortCall {
 
 /** These keep trying, so they fail only by their signal, which is their last argument. */
 const PERSISTENT = new Set(["append", "announce", "file"]);
-const STREAMS = new Set(["journal.read", "bulletin.browse", "cluster.watch"]);
+const STREAMS = new Set(["journal.read", "bulletin.browse", "catalog.list", "cluster.watch"]);
 
 /** One engine's process, with the network between it and everything else. */
 export class Replica {
@@ -71,6 +71,7 @@ export class Replica {
       logger: this.logger(),
       journal: this.remote("journal"),
       bulletin: this.remote("bulletin"),
+      catalog: this.remote("catalog"),
       natsStore: this.remote("natsStore"),
       dataStore: world.dataStore && this.remote("dataStore"),
       cluster: this.remote("cluster"),

@@ -107,7 +107,7 @@ export class Witness {
     if (!run?.records[Number(record)]) this.violations.push(`${type} ${id} came before its commit`);
     const [lastRecord, lastNth] = this.lastEvents.get(uid) ?? [-1, 0];
     const isInOrder = Number(record) === lastRecord ? Number(nth) === lastNth + 1 : Number(record) > lastRecord;
-    if (!isInOrder || (lastRecord < 0 && type !== "dev.sortie.run.accepted"))
+    if (!isInOrder || (lastRecord < 0 && !["dev.sortie.run.accepted", "dev.sortie.run.spawned"].includes(type)))
       this.violations.push(`${type} ${id} is out of order`);
     this.lastEvents.set(uid, [Number(record), Number(nth)]);
   }

@@ -3,7 +3,7 @@ import { access, mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import type { DataStore } from "../../../actors/ports/store.js";
 import type { JsonObject } from "../../../spec/json.js";
-import { CHECKPOINT, WORK } from "../keys.js";
+import { CHECKPOINT, isPlainPath, WORK } from "../keys.js";
 import {
   type Input,
   invalidFiles,
@@ -14,6 +14,7 @@ import {
   POD_CHECKPOINT,
   POD_WORK,
 } from "../layout.js";
+import { probe } from "../tree.js";
 import { absoluteMountPoints, type Mount, POD_VIEW, VOLUME, wired } from "../wiring.js";
 import { collect, discardScratch } from "./collect.js";
 import { fileStore } from "./files.js";
@@ -24,6 +25,7 @@ export async function openLocalDirectory(path: string): Promise<DataStore> {
   const root = await writableRoot(path);
   return {
     ...fileStore(root),
+    has: (key) => has(root, key),
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);
@@ -51,6 +53,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
   const root = await writableRoot(path);
   return {
     ...fileStore(root),
+    has: (key) => has(root, key),
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);
@@ -79,6 +82,10 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
 
     collect: (place, plan) => collect(root, place, plan),
   };
+}
+
+async function has(root: string, key: string): Promise<boolean> {
+  return isPlainPath(key) && (await probe(join(root, key))) !== "absent";
 }
 
 function mount(subPath: string, mountPath: string): Mount {

@@ -1,6 +1,6 @@
 import type { DataStore } from "../../../actors/ports/store.js";
 import type { S3StoreConfig } from "../../../spec/config.js";
-import { checkedKey, inputMissing } from "../keys.js";
+import { checkedKey, inputMissing, isPlainPath } from "../keys.js";
 import { isWithin, type Input, type Layout, layOut, outputUnderFile } from "../layout.js";
 import { forEachConcurrently } from "../tree.js";
 import { Bucket, type BucketAddress, describeError } from "./bucket.js";
@@ -42,6 +42,9 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
     async read(key) {
       return (await bucket.get(checkedKey(key)))?.body;
     },
+
+    has: async (key) =>
+      isPlainPath(key) && bucket.fits(`${key}/`) && ((await bucket.has(key)) || bucket.hasAnyUnder(`${key}/`)),
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);
