@@ -1,12 +1,16 @@
 export type {
+  AbortOptions,
   Accepted,
   Cancellable,
   Client,
+  Eviction,
   ListOptions,
   LogsOptions,
+  Place,
   RecoverOptions,
   RecoveryPreview,
   RunRef,
+  StoredDefinition,
   SubmitOptions,
 } from "./client/client.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
@@ -14,6 +18,7 @@ export { SortieError, type ErrorCode } from "./client/errors.js";
 export type { WaitOptions } from "./client/wait.js";
 export { why, type Explanation } from "./client/why.js";
 
+export type { Signal } from "./spec/command.js";
 export type { Document } from "./spec/document.js";
 export type { EventData, EventType, PublicEvent } from "./spec/events.js";
 export type { Blame, Failure } from "./spec/failure.js";
@@ -21,10 +26,15 @@ export { parseJson, stringifyJson, WholeFloat, type Json, type JsonObject } from
 export type {
   AttemptSummary,
   BriefSummary,
+  CacheEntry,
+  CacheSummary,
   Cause,
   Counts,
+  DefinitionSummary,
   ExecutionSummary,
   LocatedFailure,
+  NodePhase,
+  NodeSummary,
   Phase,
   PoolSummary,
   RunId,

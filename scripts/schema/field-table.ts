@@ -1,12 +1,11 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { shapeOf } from "../../src/spec/checking/schema-shapes.js";
 import type { Shape } from "../../src/spec/checking/shape.js";
+import { outlineOf, type Node } from "./outline.js";
 
-type Node = z.core.JSONSchema.JSONSchema;
-
-/** A Markdown table with a row for each field, however deep. */
+/** A Markdown table with a row for each field, however deep, but for the parts that have tables of their own. */
 export function fieldTable(schema: z.ZodType): string {
-  const rows = rowsOf(z.toJSONSchema(schema, { io: "input" }), shapeOf(schema), "");
+  const rows = rowsOf(outlineOf(schema), shapeOf(schema), "");
   return ["| Field | Value | Meaning |", "|---|---|---|", ...rows].join("\n");
 }
 

@@ -1,12 +1,20 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Command } from "../spec/command.js";
+import type { Command, Signal } from "../spec/command.js";
 import type { Document, RunDocument } from "../spec/document.js";
-import type { PublicEvent } from "../spec/events.js";
+import type { EventData, PublicEvent } from "../spec/events.js";
 import { REFERENCE_PREFIX } from "../spec/files.js";
 import { parseJson, type Json, type JsonObject } from "../spec/json.js";
 import type { ExecutionQuery, ListQuery, LogsQuery, Queries, RunQuery } from "../spec/queries.js";
-import type { BriefSummary, ExecutionSummary, PoolSummary, RunId, Summary } from "../spec/summary.js";
+import type {
+  BriefSummary,
+  CacheEntry,
+  DefinitionSummary,
+  ExecutionSummary,
+  PoolSummary,
+  RunId,
+  Summary,
+} from "../spec/summary.js";
 import { hasCode, SortieError } from "./errors.js";
 import type { Location } from "./locate.js";
 import { checkName } from "./names.js";
@@ -38,7 +46,21 @@ export interface RecoverOptions extends Cancellable {
 export interface Accepted extends RunId {
   /** The same document was submitted before, and this is the run that it started then. */
   duplicate: boolean;
+  /** Where the document was a Definition: the version that it is stored as. No run has started. */
+  version?: number;
 }
+
+/** A part of a run. With neither field, the run's own execution. */
+export type Place = Pick<ExecutionQuery, "node" | "index">;
+
+export interface AbortOptions extends Cancellable {
+  reason?: string;
+  /** Stops a workflow's `finally` nodes too. */
+  force?: boolean;
+}
+
+export type Eviction = { namespace?: string } & ({ keys: string[] } | { run: string } | { all: true });
+export type StoredDefinition = Awaited<ReturnType<Queries["definition"]>>;
 
 export type ListOptions = Partial<Omit<ListQuery, "limit" | "cursor">> & { allNamespaces?: boolean };
 export type LogsOptions = Omit<LogsQuery, keyof RunQuery> & Cancellable;
@@ -70,7 +92,8 @@ export class Client {
       storeItems: (query) => this.session.ask((queries) => queries.storeItems(query)),
     });
     const answer = await this.session.send(namespace, (remote) => remote.submit(namespace, document), options.signal);
-    return { namespace, name: answer.name, uid: answer.uid!, duplicate: "duplicate" in answer && answer.duplicate };
+    const { name, uid, duplicate, version } = answer as EventData["dev.sortie.run.accepted"];
+    return { namespace, name, uid, duplicate, ...(version !== undefined && { version }) };
   }
 
   /** Resolves once the run has finished, in whatever phase. It outlasts a restart of the engine or of NATS. */
@@ -110,8 +133,13 @@ export class Client {
     return this.withOutputs(await this.summary(run), this.query(run));
   }
 
-  async shard(run: RunRef, index: number): Promise<ExecutionSummary> {
-    const query = { ...(await this.pinned(run)), index };
+  shard(run: RunRef, index: number): Promise<ExecutionSummary> {
+    return this.execution(run, { index });
+  }
+
+  /** A node, a shard, or the run itself with the nodes that its summary omits. */
+  async execution(run: RunRef, { node, index }: Place = {}): Promise<ExecutionSummary> {
+    const query = { ...(await this.pinned(run)), node, index };
     return this.withOutputs(await this.session.ask((queries) => queries.execution(query)), query);
   }
 
@@ -161,8 +189,13 @@ export class Client {
   }
 
   /** Resolves once the abort is on record. `wait` tells when the run's pods have stopped. */
-  abort(run: RunRef, { reason, signal }: { reason?: string } & Cancellable = {}): Promise<RunId> {
-    return this.command(run, { type: "abort", reason }, signal);
+  abort(run: RunRef, { reason, force, signal }: AbortOptions = {}): Promise<RunId> {
+    return this.command(run, { type: "abort", reason, force }, signal);
+  }
+
+  /** Answers the gate at that path. One that has not been reached gets the answer when it is. */
+  signal(run: RunRef, node: string, answer: Signal, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { ...answer, type: "signal", node }, signal);
   }
 
   /** Nothing more starts. What is running goes on. */
@@ -186,6 +219,29 @@ export class Client {
   async previewRecovery(run: RunRef, { set }: RecoverOptions = {}): Promise<RecoveryPreview> {
     const document = await this.recovery(run, set);
     return this.session.ask((queries) => queries.previewRecovery({ ...this.query(run), document }));
+  }
+
+  /** The latest version of each. */
+  async definitions({ namespace }: { namespace?: string } = {}): Promise<DefinitionSummary[]> {
+    return this.session.ask((queries) => queries.definitions({ namespace: this.namespaceOr(namespace) }));
+  }
+
+  /** `ref` is `NAME` or `NAME@VERSION`. */
+  async definition(ref: string, { namespace }: { namespace?: string } = {}): Promise<StoredDefinition> {
+    return this.session.ask((queries) => queries.definition({ namespace: this.namespaceOr(namespace), ref }));
+  }
+
+  /** Oldest first. With `run`, only what that run stored. */
+  async cacheEntries({ namespace, run }: { namespace?: string; run?: string } = {}): Promise<CacheEntry[]> {
+    return this.session.ask((queries) => queries.cacheEntries({ namespace: this.namespaceOr(namespace), run }));
+  }
+
+  /** Gives how many entries of the cache it removed. */
+  async evict(which: Eviction): Promise<number> {
+    const { namespace, keys, run, all } = which as { namespace?: string; keys?: string[]; run?: string; all?: true };
+    if ((keys ?? run ?? all) === undefined) throw new SortieError("Invalid", "Say what to evict: keys, run or all.");
+    const query = { namespace: this.namespaceOr(namespace), keys, run };
+    return (await this.session.ask((queries) => queries.evict(query))).evicted;
   }
 
   pools(): Promise<PoolSummary[]> {

@@ -1,3 +1,5 @@
+import type { CacheSummary } from "../spec/summary.js";
+
 export interface Reason {
   meaning: string;
   next: string;
@@ -33,7 +35,7 @@ export const FAILURES = table({
     "Remove what it waited for, or raise `queueTimeout`.",
   ],
   DeadlineExceeded: [
-    "The task passed its `deadline`, or the pod its `activeDeadlineSeconds`.",
+    "The task or workflow passed its `deadline`, or the pod its `activeDeadlineSeconds`.",
     "Raise the deadline. `deadline` counts waiting and retries too.",
   ],
   Interrupted: [
@@ -157,6 +159,34 @@ export const FAILURES = table({
     "`array.minSuccesses` is more than the array has shards.",
     "Lower `array.minSuccesses`, or use `array.minSuccessRatio`.",
   ],
+
+  InputInvalid: [
+    "An input of a workflow or a definition is missing, unknown, fixed or of another type.",
+    "Correct the input that the message names. `sortie definitions NAME` shows a definition's inputs.",
+  ],
+  DefinitionNotFound: [
+    "A dynamic step's workflow names a definition that the namespace does not have.",
+    "Correct `ref`, or store the definition. `sortie definitions` lists them.",
+  ],
+  WorkflowInvalid: [
+    "A dynamic step's output is no valid workflow, or is too large.",
+    "Correct what the step writes to `$SORTIE_OUTPUT`. `sortie get RUN --node NODE/@generate` shows it.",
+  ],
+  TooDeep: [
+    "Workflows and arrays are nested more than 32 deep.",
+    "Look for a dynamic step that makes itself without end.",
+  ],
+  TooManyExecutions: [
+    "The run would have more than 2,000,000 executions.",
+    "Set `array.batchSize`, or move parts into runs of their own with `childRun`.",
+  ],
+  Rejected: ["Someone rejected a gate.", "Deal with their reason. A recovery asks again."],
+  GateTimeout: ["A gate was still closed after its `timeout`.", "Raise `gate.timeout`, or answer sooner."],
+  SignalInvalid: [
+    "A signal that came before its dynamic step had a workflow does not fit the gate.",
+    "Send what the message says that the gate waits for.",
+  ],
+  ChildRunAborted: ["Someone aborted a node's child run.", "The child run's summary has their reason."],
 });
 
 /** Every reason for waiting. A wait that turns into a failure is with the failures. */
@@ -216,8 +246,22 @@ export const WAITS = table({
     "The attempt's containers have been told to stop.",
     "Nothing. It lasts at most the pod's grace period and a minute.",
   ],
+  Approval: ["A gate waits for an approval.", "Answer with `sortie signal RUN NODE --approve`, or `--reject`."],
+  Value: ["A gate waits for a value.", "Answer with `sortie signal RUN NODE --value VALUE`, or `--reject`."],
+  Sleep: ["A gate is sleeping.", "Nothing: it goes on by itself."],
+  Cache: [
+    "An equal execution with `cache.serialize` is running.",
+    "Nothing: it takes that result, or runs if the other fails.",
+  ],
   Collecting: ["The attempt's outputs are being stored.", "Nothing: it goes on by itself."],
 });
+
+/** Why the cache had no result. */
+export const MISSES: Record<NonNullable<CacheSummary["reason"]>, string> = {
+  NoEntry: "nothing was stored for this work with these inputs",
+  Expired: "the entry was older than `cache.maxAge`",
+  FilesGone: "the entry's files were gone from the store",
+};
 
 function table(rows: Record<string, [meaning: string, next: string]>): ReadonlyMap<string, Reason> {
   return new Map(Object.entries(rows).map(([code, [meaning, next]]) => [code, { meaning, next }]));

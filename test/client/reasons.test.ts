@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { format } from "prettier";
 import { expect, test } from "vitest";
-import { FAILURES, WAITS, type Reason } from "../../src/client/reasons.js";
+import { FAILURES, MISSES, WAITS, type Reason } from "../../src/client/reasons.js";
 
 const root = new URL("../../", import.meta.url);
 
@@ -21,7 +21,7 @@ test("docs/failures.md is the table of reasons", async () => {
 
 A failed run has \`failure: { code, blame, message }\`. A failure blamed on the \`user\` spends \`retries\`, and one blamed
 on the \`system\` spends \`systemRetries\`. One that a retry cannot change ends the task at once. A failed array has the
-code of its first failed shard. Plugins and container runtimes may add codes of their own.
+code of its first failed shard, and a failed workflow that of its first failed node. Plugins and container runtimes may add codes of their own.
 
 ${rows("Code", FAILURES)}
 
@@ -51,5 +51,5 @@ test("every code and reason in the engine's source is in the table", () => {
   ];
   const found = new Set(patterns.flatMap((pattern) => [...source.matchAll(pattern)].map((match) => match[1]!)));
   expect([...found]).toEqual(expect.arrayContaining(["TimedOut", "OOMKilled", "InputMissing", "Backoff"]));
-  expect([...found].filter((code) => !FAILURES.has(code) && !WAITS.has(code))).toEqual([]);
+  expect([...found].filter((code) => !FAILURES.has(code) && !WAITS.has(code) && !(code in MISSES))).toEqual([]);
 });
