@@ -16,8 +16,8 @@ const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name
 
 export const TRUE = { image: "local/busybox:1", command: ["true"] };
 
-export function taskDocument(metadata: object, spec: object): string {
-  return JSON.stringify({ apiVersion: "sortie.dev/v1", kind: "Task", metadata, spec });
+export function documentOf(metadata: object, spec: object): string {
+  return JSON.stringify({ apiVersion: "sortie.dev/v1", kind: "nodes" in spec ? "Workflow" : "Task", metadata, spec });
 }
 
 /** Runs Node to its end, and gives what it printed. */
@@ -82,7 +82,7 @@ export class Sortie {
     const name = `run-${++this.runs}`;
     const event = (type: string) =>
       new Promise<Summary>((resolve) => this.events.once(`dev.sortie.run.${type} ${name}`, resolve));
-    this.nats.publish(`sortie.submit.${this.namespace}`, taskDocument({ name }, spec));
+    this.nats.publish(`sortie.submit.${this.namespace}`, documentOf({ name }, spec));
     return { name, accepted: event("accepted"), finished: event("finished") };
   }
 

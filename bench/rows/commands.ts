@@ -2,13 +2,13 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { milliseconds, type Bench } from "../rig/bench.js";
 import { goal, type Figure } from "../rig/report.js";
-import { node, SORTIE, startSortie, taskDocument, TRUE } from "../rig/sortie.js";
+import { node, SORTIE, startSortie, documentOf, TRUE } from "../rig/sortie.js";
 
 const COLD_RUN = "`sortie run` of `true`, with nothing up";
 
 export default async function (bench: Bench): Promise<Figure[]> {
   const file = join(bench.directory(), "task.json");
-  writeFileSync(file, taskDocument({ generateName: "true-" }, TRUE));
+  writeFileSync(file, documentOf({ generateName: "true-" }, TRUE));
   const sortie = await startSortie(bench);
   const { name } = await bench.guard(sortie.run(TRUE));
 
