@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import { setMaxListeners } from "node:events";
 import { Engine } from "../../../src/actors/engine.js";
 import type { Clock } from "../../../src/actors/ports/clock.js";
 import { ClusterError } from "../../../src/actors/ports/cluster.js";
@@ -66,6 +67,7 @@ export class Replica {
     { config = {}, plugins, alone }: Setup,
   ) {
     setMaxListeners(0, this.death.signal, this.connection.signal);
+    setMaxListeners(0, this.death.signal);
     const ports: Ports = {
       clock: this.clock(),
       logger: this.logger(),
@@ -206,8 +208,7 @@ export class Replica {
 
   /** Opening it is a call like any other. Each further item only has to find the process awake. */
   private async *stream(call: PortCall, target: any) {
-    const withDeath = (each: unknown) =>
-      each instanceof AbortSignal ? AbortSignal.any([each, this.death.signal]) : each;
+    const withDeath = (each: unknown) => (each instanceof AbortSignal ? either(each, this.death.signal) : each);
     const items: AsyncIterable<unknown> = await this.send(call, async () =>
       target[call.method](...call.args.map(withDeath)),
     );
@@ -261,7 +262,7 @@ export class Replica {
       },
       flush: async () => {},
       subscribe: (onBatch, signal) => {
-        const ended = AbortSignal.any([signal, this.death.signal]);
+        const ended = either(signal, this.death.signal);
         world.hints.subscribe(
           (batch) => this.whenReconnected ?? this.hear(() => signal.aborted || onBatch(batch)),
           ended,
@@ -273,3 +274,15 @@ export class Replica {
 }
 
 const NEVER = new AbortController().signal;
+
+/** Node 20 keeps a signal from `AbortSignal.any` for as long as it has a listener, and with it the whole world. */
+function either(...signals: AbortSignal[]): AbortSignal {
+  const controller = new AbortController();
+  const abort = () => {
+    for (const signal of signals) signal.removeEventListener("abort", abort);
+    controller.abort();
+  };
+  for (const signal of signals) signal.addEventListener("abort", abort);
+  if (signals.some((signal) => signal.aborted)) abort();
+  return controller.signal;
+}
