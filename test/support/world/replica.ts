@@ -1,5 +1,4 @@
 import { setMaxListeners } from "node:events";
-import { setMaxListeners } from "node:events";
 import { Engine } from "../../../src/actors/engine.js";
 import type { Clock } from "../../../src/actors/ports/clock.js";
 import { ClusterError } from "../../../src/actors/ports/cluster.js";
@@ -67,7 +66,6 @@ export class Replica {
     { config = {}, plugins, alone }: Setup,
   ) {
     setMaxListeners(0, this.death.signal, this.connection.signal);
-    setMaxListeners(0, this.death.signal);
     const ports: Ports = {
       clock: this.clock(),
       logger: this.logger(),
