@@ -167,7 +167,7 @@ export class Supervisor implements HostListener {
       if (!loaded) throw new ReplayError("its log is gone");
       run = loaded.run;
       if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);
-      const migrations = migrationsOf(run, plugins);
+      const migrations = await migrationsOf(run, plugins);
       const host = new RunHost(this.services, perform, loaded);
       await this.lease.held();
       if (!run.settled) await host.begin({ type: "claimed", leader });
@@ -213,10 +213,11 @@ export class Supervisor implements HostListener {
   }
 }
 
-function migrationsOf(run: Run, plugins: Services["plugins"]): Map<Execution, ExecutionEvent> {
+async function migrationsOf(run: Run, plugins: Services["plugins"]): Promise<Map<Execution, ExecutionEvent>> {
   const migrations = new Map<Execution, ExecutionEvent>();
   for (const execution of run.live) {
     const logged = execution.is("task") && !execution.isDone ? execution.context.plugin : undefined;
+    if (logged && !plugins.find(logged.id)) await plugins.load(logged.id);
     const current = logged && plugins.migrate(logged);
     if (current && current !== logged) migrations.set(execution, { type: "pluginMigrated", plugin: current });
   }

@@ -1,6 +1,6 @@
 import type { PodDefaults } from "../spec/config.js";
 import type { Failure } from "../spec/failure.js";
-import type { Collected, CollectPlan, StagePlan } from "../spec/files.js";
+import type { Collected, CollectPlan, StagePlan, StoreView } from "../spec/files.js";
 import type { PodTemplate, Resource } from "../spec/kubernetes.js";
 import type { RunId } from "../spec/summary.js";
 import type { Task } from "../spec/task.js";
@@ -26,6 +26,8 @@ export interface BuildContext {
   podTemplate?: PodTemplate;
   /** Whether there is a data store, without which no files can be staged. */
   hasStore: boolean;
+  /** With a data store. It is for paths that go into a document, where `$(SORTIE_FILES)` would not be expanded. */
+  view?: StoreView;
 }
 
 export interface Built<State> {

@@ -18,17 +18,27 @@ export class PluginStateError extends Error {
 export class PluginRegistry {
   private readonly plugins = new Map<string, Plugin>();
 
-  constructor(extra: Plugin[] = []) {
+  /** `lazy` has those that cost too much to load before a task needs them, by their ids. */
+  constructor(
+    extra: Plugin[] = [],
+    private readonly lazy: ReadonlyMap<string, () => Promise<Plugin>> = new Map(),
+  ) {
     for (const plugin of [podPlugin, resourcePlugin, ...extra] as Plugin[]) {
-      if (this.plugins.has(plugin.id)) throw new Error(`two plugins have the id "${plugin.id}"`);
+      if (this.ids.includes(plugin.id)) throw new Error(`two plugins have the id "${plugin.id}"`);
       this.plugins.set(plugin.id, plugin);
     }
   }
 
   get ids(): string[] {
-    return [...this.plugins.keys()];
+    return [...new Set([...this.plugins.keys(), ...this.lazy.keys()])];
   }
 
+  async load(id: string): Promise<Plugin | undefined> {
+    if (!this.plugins.has(id) && this.lazy.has(id)) this.plugins.set(id, await this.lazy.get(id)!());
+    return this.find(id);
+  }
+
+  /** A lazy one is found once it has been loaded. */
   find(id: string): Plugin | undefined {
     return this.plugins.get(id);
   }

@@ -2,7 +2,10 @@
 export interface StagePlan {
   /** The container of the pod that gets the files and the variables. */
   container: string;
-  /** Variable name to a small file of the attempt, whose path the variable holds. The container writes those with no content. */
+  /**
+   * Variable name to a small file of the attempt, whose path the variable holds. The container writes those with no
+   * content. A name is plain, or in a pod it may be an absolute path, as in `in` and `out`.
+   */
   documents: Record<string, { name: string; content?: string | Uint8Array }>;
   /** Path to file reference. A relative path is under `$SORTIE_FILES`. */
   in: Record<string, string>;
@@ -10,6 +13,14 @@ export interface StagePlan {
   out: Record<string, string>;
   /** Whether to provide `$SORTIE_CHECKPOINT`, a directory that all attempts of the execution share. */
   checkpoint: boolean;
+}
+
+/** How an attempt's container will see the store. */
+export interface StoreView {
+  /** What `$SORTIE_FILES` will hold. Documents with plain names are in its parent. */
+  files: string;
+  /** It is a process on the engine's machine, with no image, volumes or Secrets. */
+  isLocal: boolean;
 }
 
 /** What to take from an attempt that succeeded. */

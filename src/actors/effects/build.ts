@@ -10,7 +10,7 @@ import { renderTask } from "../../spec/render.js";
 import { pluginIdOf, type Task } from "../../spec/task.js";
 import { messageOf } from "../../spec/text.js";
 import type { Job } from "../host/job.js";
-import { attemptIdOf, markAsOurs, resourceName } from "./identity.js";
+import { attemptIdOf, markAsOurs, placeOf, resourceName } from "./identity.js";
 import { scopesOf } from "./scope.js";
 import { stateToLog } from "./sighting.js";
 
@@ -26,7 +26,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
   const { context } = execution;
   const template = execution.unit.task!;
   const { document, settings } = run.accepted;
-  const plugin = services.plugins.find(pluginIdOf(template));
+  const plugin = services.plugins.find(pluginIdOf(template)) ?? (await services.plugins.load(pluginIdOf(template)));
   if (!plugin) {
     throw new PermanentError(
       "UnknownPlugin",
@@ -48,6 +48,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
     defaults: settings.defaults ?? {},
     podTemplate: await podTemplateOf(job, task),
     hasStore: services.dataStore !== undefined,
+    view: services.dataStore?.view(placeOf(id)),
   });
   checkServiceAccounts(built.resource, run.id.namespace, services.config);
   const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];

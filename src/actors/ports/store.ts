@@ -1,4 +1,4 @@
-import type { Collected, CollectPlan, StagePlan } from "../../spec/files.js";
+import type { Collected, CollectPlan, StagePlan, StoreView } from "../../spec/files.js";
 import type { Pod } from "../../spec/kubernetes.js";
 
 /** Bytes by key. A key is a relative path that starts with a namespace. */
@@ -23,6 +23,8 @@ export interface Place {
 export interface DataStore extends Store {
   /** Whether a file or a directory has the key. */
   has(key: string): Promise<boolean>;
+
+  view(place: Place): StoreView;
 
   /**
    * Puts the files in place, or arranges for the pod to fetch them, and gives the pod wired to them.

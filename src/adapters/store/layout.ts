@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Place } from "../../actors/ports/store.js";
 import { PermanentError } from "../../spec/failure.js";
-import type { StagePlan } from "../../spec/files.js";
+import type { StagePlan, StoreView } from "../../spec/files.js";
 import { isPlainPath, isTaskWritable, keyOfReference } from "./keys.js";
 
 // An attempt's work directory looks the same in every store: its documents, and these directories.
@@ -12,6 +12,8 @@ export const ROOT = "root";
 /** Where a pod sees its work directory. */
 export const POD_WORK = "/sortie";
 export const POD_CHECKPOINT = `${POD_WORK}/checkpoint`;
+
+export const POD_STORE_VIEW: StoreView = { files: `${POD_WORK}/${FILES}`, isLocal: false };
 
 export interface Input {
   key: string;
@@ -33,12 +35,12 @@ export function layOut(place: Place, plan: StagePlan): Layout {
     key: keyOfReference(reference, place),
     path: workPath(path),
   }));
-  refuseNested(inputs.map(({ path }) => path));
   const outputs = Object.values(plan.out).map(workPath);
   const given = Object.values(plan.documents).flatMap(({ name, content }) => {
     const path = documentPath(name);
     return content === undefined ? [] : [{ path, content }];
   });
+  refuseNested(pathsOf([...inputs, ...given]));
   return { inputs, outputs, directories: [...new Set([FILES, ...outputs.flatMap(ancestorsOf)])], given };
 }
 
@@ -54,7 +56,12 @@ export function workPath(written: string): string {
   return `${ROOT}/${path}`;
 }
 
+export function pathsOf(files: { path: string }[]): string[] {
+  return files.map(({ path }) => path);
+}
+
 export function documentPath(name: string): string {
+  if (name.startsWith("/")) return workPath(name);
   if (!isPlainPath(name) || name.includes("/") || [FILES, ROOT, posix.basename(POD_CHECKPOINT)].includes(name)) {
     throw invalidFiles(name, "cannot name a document. The plugin must choose another plain file name");
   }

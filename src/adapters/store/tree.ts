@@ -89,6 +89,8 @@ export async function keepOutput(work: string, path: string, keep: (entry: Entry
 export async function readDocument(work: string, name: string): Promise<Document | undefined> {
   let file: FileHandle;
   try {
+    // Opening refuses a link only as the last name of a path.
+    if (name.includes("/") && (await probe(join(work, name))) === "linked") throw notPlain(name);
     file = await openUnfollowed(join(work, name));
   } catch (error) {
     if (hasCode(error, "ENOENT")) return undefined;

@@ -67,7 +67,10 @@ export function literal(text: string): string {
 }
 
 function variables(plan: StagePlan, view: View): { name: string; value: string }[] {
-  const paths = Object.entries(plan.documents).map(([name, file]) => ({ name, value: `${view.work}/${file.name}` }));
+  const paths = Object.entries(plan.documents).map(([name, file]) => ({
+    name,
+    value: posix.resolve(view.work, file.name),
+  }));
   paths.push({ name: "SORTIE_FILES", value: `${view.work}/${FILES}` });
   if (plan.checkpoint) paths.push({ name: "SORTIE_CHECKPOINT", value: view.checkpoint });
   return paths.map(({ name, value }) => ({ name, value: literal(value) }));

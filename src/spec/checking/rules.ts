@@ -64,8 +64,10 @@ function refuseAny(task: JsonObject, keys: string[], message: string): void {
 }
 
 function checkWhatRuns(task: JsonObject): void {
-  const kind = atMostOne(task, ["image", "pod", "resource", "plugin"], []);
-  if (kind !== "plugin") refuseAny(task, ["with"], "holds a plugin's settings, so it needs plugin");
+  atMostOne(task, ["resource", "plugin"], []);
+  // A plugin that builds a pod may start from the task's own.
+  const kind = atMostOne(task, ["image", "pod", "resource"], []) ?? (task.plugin === undefined ? undefined : "plugin");
+  if (task.plugin === undefined) refuseAny(task, ["with"], "holds a plugin's settings, so it needs plugin");
   if (kind === "pod")
     refuseAny(task, CONTAINER_FIELDS, "cannot be used with pod; set it on the container in pod.containers");
   if (kind === "resource")

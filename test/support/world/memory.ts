@@ -189,6 +189,10 @@ export class MemoryDataStore extends MemoryStore implements DataStore {
     return (await this.read(key)) !== undefined;
   }
 
+  view() {
+    return { files: "/sortie/files", isLocal: false };
+  }
+
   async stage(pod: Pod, _: Place, plan: StagePlan) {
     this.staged.set(pod.metadata.name!, plan);
     return pod;

@@ -5,13 +5,16 @@ import type { DataStore } from "../../../actors/ports/store.js";
 import type { JsonObject } from "../../../spec/json.js";
 import { CHECKPOINT, isPlainPath, WORK } from "../keys.js";
 import {
+  FILES,
   type Input,
   invalidFiles,
   isAbsolute,
   isWithin,
   layOut,
   pathInPod,
+  pathsOf,
   POD_CHECKPOINT,
+  POD_STORE_VIEW,
   POD_WORK,
 } from "../layout.js";
 import { probe } from "../tree.js";
@@ -26,10 +29,11 @@ export async function openLocalDirectory(path: string): Promise<DataStore> {
   return {
     ...fileStore(root),
     has: (key) => has(root, key),
+    view: (place) => ({ files: join(root, place.attempt, WORK, FILES), isLocal: true }),
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);
-      const absolute = [...layout.inputs.map((input) => input.path), ...layout.outputs].find(isAbsolute);
+      const absolute = [...pathsOf(layout.inputs), ...pathsOf(layout.given), ...layout.outputs].find(isAbsolute);
       if (absolute !== undefined) {
         const problem = "is absolute, which only a pod can honour. Use a relative path, which is under $SORTIE_FILES";
         throw invalidFiles(pathInPod(absolute), problem);
@@ -54,6 +58,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
   return {
     ...fileStore(root),
     has: (key) => has(root, key),
+    view: () => POD_STORE_VIEW,
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);
@@ -61,10 +66,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
       const overlapsOutput = (input: Input): boolean =>
         layout.outputs.some((output) => isWithin(input.path, output) || isWithin(output, input.path));
       const copies = layout.inputs.filter(overlapsOutput);
-      const writable = absoluteMountPoints(
-        layout.outputs,
-        copies.map((input) => input.path),
-      );
+      const writable = absoluteMountPoints(layout.outputs, pathsOf([...copies, ...layout.given]));
 
       const work = `${place.attempt}/${WORK}`;
       const mounts = [

@@ -52,7 +52,7 @@ export async function prepare(staging: Staging): Promise<void> {
 async function fill(draft: string, staging: Staging): Promise<void> {
   const { root, layout, copies, shared } = staging;
   if (layout.inputs.length > 0) await forEachConcurrently(layout.inputs, ({ key }) => checkInput(root, key));
-  for (const directory of new Set(["", ...copies.flatMap(({ path }) => ancestorsOf(path))])) {
+  for (const directory of new Set(["", ...[...copies, ...layout.given].flatMap(({ path }) => ancestorsOf(path))])) {
     await makeDirectory(join(draft, directory), shared);
   }
   for (const input of copies) await copyInput(input, draft, staging);

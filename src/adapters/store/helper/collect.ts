@@ -53,7 +53,7 @@ async function upload(bucket: Bucket, job: Job, plan: CollectPlan): Promise<Mani
     } else if (document.content.length <= INLINE_DOCUMENT_BYTES) {
       documents.push({ name, size: document.content.length, base64: Buffer.from(document.content).toString("base64") });
     } else {
-      await bucket.put(documentKey(job.attempt, name), document.content);
+      await bucket.put(documentKey(job.attempt, documentPath(name)), document.content);
       documents.push({ name, size: document.content.length });
     }
   }

@@ -7,7 +7,7 @@ import type { Collected, CollectPlan } from "../../../spec/files.js";
 import type { Pod } from "../../../spec/kubernetes.js";
 import { LIMITS } from "../../../spec/limits.js";
 import { KEPT, referenceTo } from "../keys.js";
-import { workPath } from "../layout.js";
+import { documentPath, workPath } from "../layout.js";
 import type { Document } from "../tree.js";
 import type { Bucket, StoredObject } from "./bucket.js";
 import { documentKey, type Manifest, manifestKey, pollDelayMs, requestKey } from "./handover.js";
@@ -49,7 +49,7 @@ export async function collect(
     if (size > LIMITS.outputBytes) documents.push([name, { tooLarge: size }]);
     else if (base64 !== undefined) documents.push([name, { content: Buffer.from(base64, "base64") }]);
     else {
-      const object = await bucket.get(documentKey(place.attempt, name));
+      const object = await bucket.get(documentKey(place.attempt, documentPath(name)));
       if (!object) return { lost: `${name} has gone from the store.` };
       documents.push([name, { content: await buffer(bounded(object)) }]);
     }

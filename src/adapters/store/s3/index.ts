@@ -1,7 +1,7 @@
 import type { DataStore } from "../../../actors/ports/store.js";
 import type { S3StoreConfig } from "../../../spec/config.js";
 import { checkedKey, inputMissing, isPlainPath } from "../keys.js";
-import { isWithin, type Input, type Layout, layOut, outputUnderFile } from "../layout.js";
+import { isWithin, type Input, type Layout, layOut, outputUnderFile, POD_STORE_VIEW } from "../layout.js";
 import { forEachConcurrently } from "../tree.js";
 import { Bucket, type BucketAddress, describeError } from "./bucket.js";
 import { collect } from "./collect.js";
@@ -45,6 +45,8 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
 
     has: async (key) =>
       isPlainPath(key) && bucket.fits(`${key}/`) && ((await bucket.has(key)) || bucket.hasAnyUnder(`${key}/`)),
+
+    view: () => POD_STORE_VIEW,
 
     async stage(pod, place, plan) {
       const layout = layOut(place, plan);

@@ -2,7 +2,7 @@ import type { Place } from "../../../actors/ports/store.js";
 import type { StagePlan } from "../../../spec/files.js";
 import type { Container, Pod } from "../../../spec/kubernetes.js";
 import { CHECKPOINT } from "../keys.js";
-import { type Input, type Layout, pathInPod, POD_CHECKPOINT, POD_WORK } from "../layout.js";
+import { type Input, type Layout, pathInPod, pathsOf, POD_CHECKPOINT, POD_WORK } from "../layout.js";
 import { absoluteMountPoints, containerOf, literal, type Mount, POD_VIEW, VOLUME, wired } from "../wiring.js";
 import type { BucketAddress } from "./bucket.js";
 import { type Command, documentKey, type Job } from "./handover.js";
@@ -56,11 +56,8 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
   return staged;
 }
 
-function mountsFor({ inputs, outputs, directories }: Layout): Mount[] {
-  const points = absoluteMountPoints(
-    outputs,
-    inputs.map(({ path }) => path),
-  );
+function mountsFor({ inputs, given, outputs, directories }: Layout): Mount[] {
+  const points = absoluteMountPoints(outputs, pathsOf([...inputs, ...given]));
   return [
     WORK_MOUNT,
     // The kubelet creates a missing subPath, open to every user, which spares most pods an init container.
