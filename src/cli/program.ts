@@ -133,6 +133,12 @@ export async function runProgram(args: string[]): Promise<number> {
   define("download <reference>", "Fetch a file that a task gave as an output", async () => (await fetch()).download, [
     'sortie download "$(sortie get train --json | jq -r .outputs.model)" -o model.pt',
   ]).option("-o, --output <file>", "where to put it (default: stdout)");
+  define(
+    "upload <path>",
+    "Store a file or a directory for tasks, and print its reference",
+    async () => (await import("./commands/upload.js")).upload,
+    ['sortie run train.yaml --input data="$(sortie upload photos/)"'],
+  );
 
   const control = () => import("./commands/control.js");
   program.commandsGroup("Steer:");

@@ -19,6 +19,7 @@ import { hasCode, SortieError } from "./errors.js";
 import type { Location } from "./locate.js";
 import { checkName } from "./names.js";
 import type { Session } from "./session.js";
+import type { Uploadable } from "./upload.js";
 import { untilFinished, type WaitOptions } from "./wait.js";
 import { why, type Explanation } from "./why.js";
 
@@ -80,6 +81,11 @@ export class Client {
   /** Whether the engine stops once its last client has closed. */
   get temporary(): boolean {
     return this.location.temporary;
+  }
+
+  /** Where tasks run, if that is known: it is for an engine that was found by its state directory. */
+  get backend(): Location["backend"] {
+    return this.location.backend;
   }
 
   /** Resolves once the engine has accepted the document, which may be YAML or JSON text. */
@@ -180,6 +186,13 @@ export class Client {
     }
     const namespace = checkName("namespace", reference.slice(REFERENCE_PREFIX.length).split("/")[0]!);
     yield* this.session.stream((remote, until) => remote.downloads.file({ namespace, reference }, until), signal);
+  }
+
+  /** Puts a file or a directory in the data store, and gives the reference by which a task can have it. */
+  async upload(source: Uploadable, { namespace }: { namespace?: string } = {}): Promise<string> {
+    const { upload } = await import("./upload.js");
+    const chosen = this.namespaceOr(namespace);
+    return upload(source, (query) => this.session.ask((queries) => queries.upload({ ...query, namespace: chosen })));
   }
 
   /** The run's log as JSON Lines. */

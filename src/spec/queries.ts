@@ -45,6 +45,19 @@ export interface ListQuery {
   cursor?: string;
 }
 
+export interface UploadQuery {
+  namespace: string;
+  /** The same for each piece of one file, and for no other. */
+  id: string;
+  /** Under the namespace's uploads. It starts with a digest of all that is uploaded together. */
+  path: string;
+  /** Of the whole file. */
+  sha256: string;
+  offset: number;
+  base64: string;
+  last: boolean;
+}
+
 /** What a client can ask of the leading engine. Each fails with a `QueryError`. */
 export interface Queries {
   get(query: RunQuery): Promise<Summary>;
@@ -59,6 +72,8 @@ export interface Queries {
   ): Promise<{ keep: number; run: number; indexes: [number, number][]; nodes?: string[] }>;
   /** Stores a part of an array's items, and gives its entry for `array.storedItems`. */
   storeItems(query: { namespace: string; items: Json[] }): Promise<{ part: string }>;
+  /** Takes the next piece of a file. It answers with the file's reference once the store has all of it. */
+  upload(query: UploadQuery): Promise<{ reference?: string }>;
   definitions(query: { namespace: string }): Promise<DefinitionSummary[]>;
   /** `ref` is `NAME` or `NAME@VERSION`. */
   definition(query: { namespace: string; ref: string }): Promise<DefinitionSummary & { spec: DefinitionSpec }>;

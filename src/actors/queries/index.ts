@@ -18,6 +18,7 @@ import { readLogs } from "./logs.js";
 import { previewRecovery } from "./recovery.js";
 import { RunReader } from "./runs.js";
 import { getExecution, getSummary } from "./summaries.js";
+import { uploadsTo } from "./uploads.js";
 
 export function createApi(services: Services, supervisor: Supervisor): Api {
   const reader = new RunReader(services, supervisor);
@@ -72,6 +73,8 @@ function queriesOf(reader: RunReader): Queries {
       await values.write(itemPartKey(namespace, part), content);
       return { part };
     },
+
+    upload: uploadsTo(reader.services),
 
     pools: async () => [...pools.configured.values()].map((pool) => pool.summary()),
 

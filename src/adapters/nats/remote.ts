@@ -20,6 +20,7 @@ const QUERIES = [
   "document",
   "previewRecovery",
   "storeItems",
+  "upload",
   "definitions",
   "definition",
   "cacheEntries",

@@ -1,0 +1,95 @@
+import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { REFERENCE_PREFIX } from "../../spec/files.js";
+import { QueryError, type Queries, type UploadQuery } from "../../spec/queries.js";
+import { messageOf } from "../../spec/text.js";
+import type { DataStore } from "../ports/store.js";
+
+const MOST_UPLOADS = 200;
+const ABANDONED_MS = 60_000;
+
+/** What a path holds follows from the digest that it starts with, so a file that is there is never written again. */
+export function uploadsTo({ dataStore }: { dataStore?: DataStore }): Queries["upload"] {
+  const open = new LRUCache<string, Upload>({
+    max: MOST_UPLOADS,
+    ttl: ABANDONED_MS,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+    dispose: (upload) => upload.cancel(),
+  });
+
+  return async (query) => {
+    if (!dataStore)
+      throw new QueryError("Invalid", "files need a data store; set `store` in the engine's configuration");
+    const key = keyOf(query);
+    const id = `${query.id} ${key}`;
+    const stored = { reference: REFERENCE_PREFIX + key };
+    if (query.offset === 0) {
+      if (await dataStore.has(key)) return stored;
+      open.set(id, new Upload(dataStore, key));
+    }
+    const upload = open.get(id);
+    if (upload?.offset !== query.offset)
+      throw new QueryError("Unavailable", "the engine restarted, or the upload stood still for too long");
+    try {
+      await upload.take(query);
+    } catch (error) {
+      open.delete(id);
+      throw error instanceof QueryError ? error : new QueryError("Invalid", messageOf(error));
+    }
+    if (!query.last) return {};
+    open.delete(id);
+    return stored;
+  };
+}
+
+function keyOf({ namespace, path }: UploadQuery): string {
+  if (/^[0-9a-f]{32}(\/(?!\.\.?(\/|$)|@(work|checkpoint)(\/|$))[^/\0]+)+$/.test(path))
+    return `${namespace}/_uploads/${path}`;
+  throw new QueryError("Invalid", `${JSON.stringify(path)} cannot name a stored file`);
+}
+
+/** One write to the store, fed by requests. It holds one piece at a time. */
+class Upload {
+  offset = 0;
+  private readonly hash = createHash("sha256");
+  private readonly written: Promise<unknown>;
+  private hand!: (piece: Uint8Array | "end" | Error) => void;
+  private next = this.expect();
+  private onTaken = (): void => {};
+
+  constructor(store: DataStore, key: string) {
+    this.written = store.write(key, this.pieces());
+    this.written.catch(() => undefined);
+  }
+
+  async take({ base64, last, sha256 }: UploadQuery): Promise<void> {
+    const piece = Buffer.from(base64, "base64");
+    this.offset += piece.length;
+    this.hash.update(piece);
+    const taken = new Promise<void>((resolve) => (this.onTaken = resolve));
+    this.hand(piece);
+    await Promise.race([taken, this.written]);
+    if (!last) return;
+    if (this.hash.digest("hex") !== sha256) throw new QueryError("Invalid", "the file changed while it was uploaded");
+    this.hand("end");
+    await this.written;
+  }
+
+  cancel(): void {
+    this.hand(new Error("the upload was given up"));
+  }
+
+  private expect(): Promise<Uint8Array | "end" | Error> {
+    return new Promise((resolve) => (this.hand = resolve));
+  }
+
+  private async *pieces(): AsyncGenerator<Uint8Array> {
+    for (let piece = await this.next; piece !== "end"; piece = await this.next) {
+      if (piece instanceof Error) throw piece;
+      this.next = this.expect();
+      yield piece;
+      this.onTaken();
+    }
+  }
+}
