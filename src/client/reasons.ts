@@ -181,6 +181,7 @@ export const FAILURES = table({
     "Set `array.batchSize`, or move parts into runs of their own with `childRun`.",
   ],
   Rejected: ["Someone rejected a gate.", "Deal with their reason. A recovery asks again."],
+  GateFailed: ["The workflow reached a gate with `fail`.", "Change the inputs or the outputs that led there."],
   GateTimeout: ["A gate was still closed after its `timeout`.", "Raise `gate.timeout`, or answer sooner."],
   SignalInvalid: [
     "A signal that came before its dynamic step had a workflow does not fit the gate.",

@@ -5,6 +5,8 @@ export const LIMITS = {
   /** As written, and again as JSON once aliases are expanded. */
   documentBytes: 512 * KIB,
   documentDepth: 64,
+  /** What a workflow's nodes take from its templates, counted for each node. */
+  borrowedBytes: 16 * MIB,
   /** A file of several documents. */
   fileBytes: 8 * MIB,
   /** Any other YAML or JSON, such as a pod. Kubernetes stores no larger object. */

@@ -92,3 +92,22 @@ simulate("a signal that cannot apply is refused, and the gate stays open", async
   await signal(world, "each/0/rate", { value: 3 });
   expect((await world.settled("w")).outputs).toEqual({ rate: [1.5] });
 });
+
+simulate("a gate with `fail` fails the workflow with its message, and takes no signal", async (world) => {
+  const spec = (rows: number) => ({
+    inputs: { rows },
+    nodes: {
+      nap: { gate: { sleep: "1m" } },
+      guard: { after: ["nap"], when: "${{ inputs.rows < 5 }}", gate: { fail: "only ${{ inputs.rows }} rows" } },
+    },
+  });
+  world.submit(workflow("w", spec(3)));
+  world.submit(workflow("enough", spec(5)));
+  expect(await signal(world, "guard", { approve: true })).toMatchObject({ error: { code: "NotApplicable" } });
+  expect((await world.settled("w")).failure).toMatchObject({
+    code: "GateFailed",
+    message: "only 3 rows",
+    node: "guard",
+  });
+  expect((await world.settled("enough")).phase).toBe("Succeeded");
+});

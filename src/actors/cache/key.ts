@@ -57,9 +57,9 @@ async function workflowMatter(
   { ignoreInputs }: CachePolicy,
 ): Promise<unknown> {
   const { workflow, plan, definitions = execution.unit.definitions } = execution.context;
-  const { nodes, finally: final, outputs } = workflow!;
+  const { nodes, finally: final, templates, outputs } = workflow!;
   return {
-    workflow: { nodes, final, outputs },
+    workflow: { nodes, final, templates, outputs },
     definitions: Object.entries(definitionsUsedBy({ workflow }, definitions)).map(([ref, { spec }]) => [ref, spec]),
     inputs: without(await services.values.readOutputs(plan!.inputs), ignoreInputs),
   };

@@ -77,6 +77,7 @@ export function resolveGate(job: Job<"gate">): Promise<void> {
       "gate",
       await scopesOf(job).outer(job.execution),
     ) as Gate;
+    if (gate.fail !== undefined) throw new PermanentError("GateFailed", gate.fail);
     const prompt = gate.approve ?? gate.prompt;
     const plan = {
       sleepMs: optionalMs(gate.sleep),

@@ -29,7 +29,7 @@ export function rejectionOfSignal(run: Run, path: string, signal: Signal): Rejec
     if (execution?.status.ending) return notApplicable(`${quote(execution.path)} has already ended`);
   }
   const { gate } = unit.node;
-  if (unit.kind !== "gate" || gate!.sleep !== undefined)
+  if (unit.kind !== "gate" || (gate!.sleep ?? gate!.fail) !== undefined)
     return notApplicable(`${quote(path)} is not a gate that waits for a signal`);
   const objection = objectionToSignal(gate!.value, signal);
   return objection === undefined ? undefined : { code: "InvalidCommand", message: `${quote(path)}: ${objection}` };

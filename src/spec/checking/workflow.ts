@@ -1,6 +1,7 @@
 import { checkExpressions, namesOf, referencesOf, type Variables } from "../expressions/check.js";
 import { containsExpression, eachTemplate } from "../expressions/template.js";
 import { isJsonObject, type JsonObject } from "../json.js";
+import { LIMITS } from "../limits.js";
 import { Problem, quote, shorten, suggest, within } from "../problem.js";
 import { callableOf } from "../workflow/definition.js";
 import { cycleIn, graphOf, outerParts } from "../workflow/graph.js";
@@ -17,6 +18,7 @@ import {
   type NodeTemplate,
   type WorkflowTemplate,
 } from "../workflow/schema.js";
+import { borrowedBytes, partsOf, templateOf } from "../workflow/templates.js";
 import { checkArrayRules, exactlyOne } from "./rules.js";
 import { checkTask, RUN_VARIABLES, SHARD_VARIABLES } from "./task.js";
 
@@ -28,7 +30,9 @@ const FINAL_RUN: Variables = { run: { ...(RUN_VARIABLES.run as Variables), phase
 /** `enclosing` is what the defaults of its inputs see. Nothing else of it sees beyond the workflow. */
 export function checkWorkflow(workflow: WorkflowTemplate, enclosing: Variables = RUN_VARIABLES): void {
   refuseWhole(workflow, ["inputs"]);
-  const { nodes, finally: final = {}, inputs } = workflow;
+  checkTemplates(workflow);
+  const { inputs } = workflow;
+  const { nodes, finally: final } = partsOf(workflow);
   within(["inputs"], () => checkDeclarations(inputs, enclosing));
   const own = { ...RUN_VARIABLES, inputs: namesOf(Object.keys(inputs ?? {})) };
   for (const field of workflowSettingsSchema.keyof().options)
@@ -47,6 +51,23 @@ export function checkWorkflow(workflow: WorkflowTemplate, enclosing: Variables =
   if (cycle) {
     const path = [Object.hasOwn(nodes, cycle[0]!) ? "nodes" : "finally", cycle[0]!];
     throw new Problem(`is on a cycle, in which each waits for the next: ${shorten(cycle.join(" -> "), 600)}`, path);
+  }
+}
+
+function checkTemplates(workflow: WorkflowTemplate): void {
+  const names = Object.keys(workflow.templates ?? {});
+  for (const part of ["templates", "nodes", "finally"] as const) {
+    for (const [name, node] of Object.entries(workflow[part] ?? {})) {
+      if (node.use === undefined) continue;
+      if (part === "templates") throw new Problem("a template cannot use another", [part, name, "use"]);
+      if (templateOf(workflow, node)) continue;
+      const cure = names.length > 0 ? suggest(node.use, names) : "add it to this workflow's templates";
+      throw new Problem(`there is no template ${quote(node.use)}; ${cure}`, [part, name, "use"]);
+    }
+  }
+  if (borrowedBytes(workflow) > LIMITS.borrowedBytes) {
+    const limit = `${LIMITS.borrowedBytes / 2 ** 20} MiB`;
+    throw new Problem(`written out for each node, its templates pass the limit of ${limit}; use an array`);
   }
 }
 
@@ -159,7 +180,7 @@ export function refuseWhole(value: object, fields: string[]): void {
 }
 
 function checkGate(gate: JsonObject): void {
-  const kind = exactlyOne(gate, ["sleep", "approve", "value"], ["gate"]);
+  const kind = exactlyOne(gate, ["sleep", "approve", "value", "fail"], ["gate"]);
   if (gate.prompt !== undefined && kind !== "value")
     throw new Problem("is for a gate that waits for a value", ["gate", "prompt"]);
 }

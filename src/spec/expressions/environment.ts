@@ -1,5 +1,5 @@
 import { Environment } from "@marcbachmann/cel-js";
-import { spendOnBytes } from "./budget.js";
+import { spend, spendOnBytes } from "./budget.js";
 import { timeAsText } from "./values.js";
 
 const SYNC = { async: false };
@@ -15,7 +15,8 @@ export const environment = new Environment({
   .registerFunction(`string(${TIMESTAMP}): string`, timeAsText, SYNC)
   .registerFunction("string(google.protobuf.Duration): string", timeAsText, SYNC)
   .registerFunction(`int(${TIMESTAMP}): int`, (time: Date) => BigInt(Math.floor(time.getTime() / 1000)), SYNC)
-  .registerFunction("string.replace(string, string): string", replace, SYNC);
+  .registerFunction("string.replace(string, string): string", replace, SYNC)
+  .registerFunction("omit(dyn, string): dyn", omit, SYNC);
 
 // JSON does not say whether an accuracy of 1 is an int or a double, so arithmetic takes any mix of the two.
 const ARITHMETIC: Record<string, (left: number, right: number) => number> = {
@@ -34,4 +35,14 @@ function replace(text: string, from: string, to: string): string {
   const parts = from === "" ? ["", ...Array.from(text), ""] : text.split(from);
   spendOnBytes(parts.length * (to.length + 2));
   return parts.join(to);
+}
+
+function omit(value: unknown, key: string): unknown {
+  if (Array.isArray(value)) {
+    spendOnBytes(4 * value.length);
+    return value.map((each) => omit(each, key));
+  }
+  if (!(value instanceof Map)) return value;
+  spend(value.size);
+  return new Map([...value].flatMap(([name, each]) => (name === key ? [] : [[name, omit(each, key)]])));
 }

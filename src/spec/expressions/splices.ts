@@ -26,7 +26,7 @@ export function shellSplices(document: Document): string[] {
       warnings.push(new Problem(advice, script.path).describe());
     }
     // A node may have one of these names, but a task's or a workflow's field of that name is data.
-    const isNodes = path.at(-1) === "nodes" || path.at(-1) === "finally";
+    const isNodes = ["nodes", "finally", "templates"].includes(path.at(-1) as string);
     for (const [key, each] of Object.entries(value)) if (isNodes || !DATA_FIELDS.has(key)) visit(each, [...path, key]);
   }
 

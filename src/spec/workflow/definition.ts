@@ -4,6 +4,7 @@ import type { Path } from "../problem.js";
 import type { TaskTemplate } from "../task.js";
 import { declarationsOf, type InputDeclaration } from "./inputs.js";
 import type { DefinitionSpec, NodeTemplate } from "./schema.js";
+import { partsOf } from "./templates.js";
 
 /** One version of a definition. A run's log holds a copy of each that it uses. */
 export interface Definition {
@@ -60,7 +61,7 @@ export function parseRef(ref: string): { name: string; version?: number } {
 export function* callsIn(node: NodeTemplate, path: Path = []): Generator<{ ref: string; inputs: unknown; path: Path }> {
   if (node.ref !== undefined) yield { ref: node.ref, inputs: node.inputs, path };
   for (const part of ["nodes", "finally"] as const) {
-    for (const [name, inner] of Object.entries(node.workflow?.[part] ?? {}))
+    for (const [name, inner] of Object.entries(node.workflow ? partsOf(node.workflow)[part] : {}))
       yield* callsIn(inner, [...path, "workflow", part, name]);
   }
 }

@@ -1,5 +1,6 @@
 import { referencesOf } from "../expressions/check.js";
 import type { NodeTemplate, RunIf, WorkflowTemplate } from "./schema.js";
+import { partsOf } from "./templates.js";
 
 export interface GraphNode {
   name: string;
@@ -35,8 +36,8 @@ export function graphOf(workflow: WorkflowTemplate): Graph {
   if (known) return known;
   const graph = new Map<string, GraphNode>();
   for (const [isFinal, part] of [
-    [false, workflow.nodes],
-    [true, workflow.finally ?? {}],
+    [false, partsOf(workflow).nodes],
+    [true, partsOf(workflow).finally],
   ] as const) {
     for (const [name, template] of Object.entries(part)) {
       const named = new Set([...(template.after ?? []), ...nodesNamedIn(outerParts(template))]);

@@ -50,6 +50,7 @@ export const gateSchema = z
     sleep: duration.describe("Waits this long."),
     approve: z.string().describe("Waits for an approval. The text is the question to answer."),
     value: literal(z.enum(VALUE_TYPES)).describe("Waits for a value of this type, which becomes the output `value`."),
+    fail: z.string().describe("Fails at once, with this message. `when` says in which case."),
     prompt: z.string().describe("With `value`: what to ask for."),
     timeout: positiveDuration.describe("Fails the gate if it has waited this long. Default: never."),
   })
@@ -66,6 +67,7 @@ const callFields = {
 
 export const nodeSchema: z.ZodObject = z
   .strictObject({
+    use: z.string().describe("One of the workflow's `templates` to start from."),
     after: z.array(nodeName).describe("Nodes to wait for. An expression that names a node implies it."),
     runIf: z.enum(RUN_IF).describe("How the nodes it waits for must have ended. Default `allSucceeded`."),
     when: templated(z.boolean()).describe("The node is skipped where this is false."),
@@ -98,6 +100,7 @@ export const workflowSchema: z.ZodObject = withTraits(
     inputs: declaredInputs.optional().describe("Each is a default, or has `type`, `default` and `description`."),
     nodes: nodes.describe("The steps, by name."),
     finally: nodes.optional().describe("Steps that run at the end, however the others ended."),
+    templates: nodes.optional().describe("Parts of nodes, by name, for the nodes of this workflow to `use`."),
     outputs: templated(jsonObject).optional().describe("The workflow's outputs."),
     ...workflowSettingsSchema.shape,
   }),
@@ -125,6 +128,7 @@ export type WorkflowSettings = z.infer<typeof workflowSettingsSchema>;
 export type RunIf = (typeof RUN_IF)[number];
 
 export interface NodeTemplate {
+  use?: string;
   after?: string[];
   runIf?: RunIf;
   when?: Templated<boolean>;
@@ -142,6 +146,7 @@ export type WorkflowTemplate = { [Key in keyof WorkflowSettings]: Templated<Work
   inputs?: DeclaredInputs;
   nodes: Record<string, NodeTemplate>;
   finally?: Record<string, NodeTemplate>;
+  templates?: Record<string, NodeTemplate>;
   outputs?: Templated<JsonObject>;
 };
 
