@@ -267,6 +267,7 @@ describe.concurrent("with no data store", () => {
     const endless = await space.submit(job(UNTIL_STOPPED));
     const itsPods = async () => (await space.pods()).filter(({ metadata }) => metadata.name!.startsWith(endless.name));
     await eventually(async () => expect(await itsPods()).toMatchObject([{ status: { phase: "Running" } }]));
+    await expect(space.logs(endless)).rejects.toThrow(`kubectl logs -n ${space.namespace} job/${endless.name}`);
     await engine.client.abort(endless);
     expect(await engine.client.wait(endless)).toMatchObject({ phase: "Aborted" });
     expect((await itsPods()).filter(({ status }) => status?.phase === "Running")).toEqual([]);

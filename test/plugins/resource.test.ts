@@ -49,6 +49,7 @@ describe("building", () => {
   test.each<[JsonObject, string]>([
     [{ ...JOB, metadata: { namespace: "other" } }, '"other"'],
     [{ kind: "Job" }, "apiVersion"],
+    [{ apiVersion: "v1", kind: "Pod" }, "under `pod`"],
     [{ ...JOB, metadata: { labels: { version: 1 } } }, "labels.version"],
   ])("%j is refused", (manifest, words) => {
     expect(thrownBy(() => build(manifest))).toMatchObject({

@@ -64,11 +64,10 @@ function sourceOf(run: Run, query: LogsQuery): Source | undefined {
     throw new QueryError("NotFound", `${query.name} has no logs: ${what} never had a pod`);
   }
   const { kind, name, containers } = attempt.resource;
-  if (!containers)
-    throw new QueryError(
-      "Invalid",
-      `${query.name} runs a ${kind}, whose pods are its own; try kubectl logs ${kind.toLowerCase()}/${name}`,
-    );
+  if (!containers) {
+    const advice = attempt.removed ? "" : `; try kubectl logs -n ${query.namespace} ${kind.toLowerCase()}/${name}`;
+    throw new QueryError("Invalid", `${query.name} runs a ${kind}, and Sortie keeps no logs of its pods${advice}`);
+  }
   const container = query.container ?? containers[0]!;
   if (!containers.includes(container)) {
     throw new QueryError("NotFound", `the pod has no container "${container}"; it has ${containers.join(", ")}`);

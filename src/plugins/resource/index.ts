@@ -20,6 +20,8 @@ export const resourcePlugin = definePlugin<ResourceState>({
     const { manifest, ...state } = task.resource;
     const [apiVersion, kind] = [text(manifest.apiVersion), text(manifest.kind)];
     if (!apiVersion || !kind) throw invalid("resource.manifest needs an apiVersion and a kind.");
+    // Pods are seen trimmed, so a condition on any other field would silently never hold.
+    if (apiVersion === "v1" && kind === "Pod") throw invalid("resource.manifest is a Pod. Put its spec under `pod`.");
     // A manifest may be a copy of a live object, whose identity must not carry over.
     const {
       namespace,
