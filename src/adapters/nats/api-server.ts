@@ -2,13 +2,13 @@ import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { headers, type Msg } from "nats";
 import { PermanentError } from "../../spec/failure.js";
-import { isJsonObject, parseJson, stringifyJson, type JsonObject } from "../../spec/json.js";
+import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from "../../spec/json.js";
 import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
 import { messageOf } from "../../spec/text.js";
 import type { Connection } from "./connection.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
-import { Transfer } from "./transfer.js";
+import { Transfer, TRANSFER_GONE } from "./transfer.js";
 
 const MOST_TRANSFERS = 2000;
 /** For a client that went without a word. A pager may hold one still for a good while. */
@@ -32,24 +32,24 @@ export async function serveApi({ nats }: Connection, api: Api, signal: AbortSign
     const [, , namespace, operation] = message.subject.split(".") as [string, string, string, string];
     const isFollowUp = operation === "next" || operation === "cancel";
     const cursor = isFollowUp ? message.string() : randomUUID();
+    const key = `${namespace} ${cursor}`;
     const marks = headers();
     try {
-      if (operation === "cancel") return void transfers.delete(cursor);
+      if (operation === "cancel") return void transfers.delete(key);
       const transfer = isFollowUp
-        ? transfers.get(cursor)
+        ? transfers.get(key)
         : new Transfer((cancelled) => call(api, namespace, operation, message, cancelled));
-      if (!transfer)
-        throw new QueryError("Unavailable", "the engine restarted, or the transfer stood still for too long");
+      if (!transfer) throw TRANSFER_GONE;
       const { chunk, done } = await transfer.next();
       if (done) {
-        transfers.delete(cursor);
+        transfers.delete(key);
       } else {
-        if (!isFollowUp) transfers.set(cursor, transfer);
+        if (!isFollowUp) transfers.set(key, transfer);
         marks.set(CURSOR_HEADER, cursor);
       }
       message.respond(chunk, done ? undefined : { headers: marks });
     } catch (error) {
-      transfers.delete(cursor);
+      transfers.delete(key);
       marks.set(ERROR_HEADER, codeOf(error, signal));
       message.respond(messageOf(error), { headers: marks });
     }
@@ -112,10 +112,18 @@ function queryOf(namespace: string, operation: string, message: Msg): JsonObject
     ? isGlobal
     : isName(namespace) || (isGlobal && operation === "list");
   if (!isAllowed) throw new QueryError("Invalid", `"${namespace}" is not a namespace for ${operation}`);
-  const query = parseJson(message.string());
-  if (!isJsonObject(query) || ("name" in query && !isName(query.name)))
-    throw new QueryError("Invalid", "a name is a DNS label");
+  const query = parseQuery(message.string());
+  if (!isJsonObject(query)) throw new QueryError("Invalid", "a query is a JSON object");
+  if ("name" in query && !isName(query.name)) throw new QueryError("Invalid", "a name is a DNS label");
   return { ...query, namespace };
+}
+
+function parseQuery(text: string): Json | undefined {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function codeOf(error: unknown, term: AbortSignal): QueryError["code"] {

@@ -19,7 +19,9 @@ export class Connection {
   readonly jetStream: JetStreamClient;
   private interruption = newInterruption();
   isUp = true;
-  private readonly pending = new Set<(error: Error) => void>();
+  private readonly pending = new Map<(error: unknown) => void, AbortSignal | undefined>();
+  /** One listener for each, since adding to a signal costs as much as it has listeners. */
+  private readonly signals = new WeakSet<AbortSignal>();
   private readonly onReconnect = new Set<() => void>();
 
   private constructor(
@@ -68,7 +70,7 @@ export class Connection {
       if (!this.isUp) await this.whenUp(signal);
       signal.throwIfAborted();
       try {
-        return await this.once(call);
+        return await this.once(call, signal);
       } catch (error) {
         if (this.nats.isClosed()) throw error;
         if (!signal.aborted) onError(error as NatsError);
@@ -88,11 +90,17 @@ export class Connection {
     while (!this.isUp && !signal.aborted && !this.nats.isClosed()) await sleep(50);
   }
 
-  /** Fails as soon as the connection drops, where the client would wait out its time-out. */
-  once<Result>(call: () => Promise<Result>): Promise<Result> {
+  /** Fails as soon as the connection drops or the signal is aborted, where the client would wait out its time-out. */
+  once<Result>(call: () => Promise<Result>, signal?: AbortSignal): Promise<Result> {
+    if (signal && !this.signals.has(signal)) {
+      this.signals.add(signal);
+      signal.addEventListener("abort", () => {
+        for (const [reject, its] of this.pending) if (its === signal) reject(signal.reason);
+      });
+    }
     return new Promise((resolve, reject) => {
       if (!this.isUp) return reject(new Error(DROPPED));
-      this.pending.add(reject);
+      this.pending.set(reject, signal);
       void call()
         .then(resolve, reject)
         .finally(() => this.pending.delete(reject));
@@ -103,7 +111,7 @@ export class Connection {
     for await (const { type } of this.nats.status()) {
       if (type === Events.Disconnect) {
         this.isUp = false;
-        for (const reject of this.pending) reject(new Error(DROPPED));
+        for (const reject of this.pending.keys()) reject(new Error(DROPPED));
         this.interruption.abort();
       } else if (type === Events.Reconnect) {
         this.isUp = true;

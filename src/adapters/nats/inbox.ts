@@ -1,11 +1,9 @@
-import { AckPolicy, nanos, type JsMsg } from "nats";
+import { AckPolicy, nanos, nuid, type JsMsg } from "nats";
 import type { Inbox, InboxMessage } from "../../actors/ports/inbox.js";
-import { apiCodeOf, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { pull } from "./streams.js";
 import { STREAMS } from "./subjects.js";
 
-const CONSUMER = "engine";
-const CONSUMER_NOT_FOUND = 10014;
 const MOST_UNACKNOWLEDGED = 512;
 
 /**
@@ -21,17 +19,17 @@ export class NatsInbox implements Inbox {
   consume(onMessage: (message: InboxMessage) => void, signal: AbortSignal): void {
     const { connection } = this;
     const config = {
-      durable_name: CONSUMER,
       ack_policy: AckPolicy.Explicit,
       ack_wait: nanos(3_600_000),
       max_ack_pending: MOST_UNACKNOWLEDGED,
       mem_storage: true,
     };
     const deliver = async (): Promise<void> => {
-      await connection.manager.consumers.delete(STREAMS.inbox, CONSUMER).catch((error: unknown) => {
-        if (apiCodeOf(error) !== CONSUMER_NOT_FOUND) throw error;
-      });
-      for await (const message of pull(connection, STREAMS.inbox, config, signal)) onMessage(inboxMessageOf(message));
+      const { consumers } = connection.manager;
+      for (const { name } of await consumers.list(STREAMS.inbox).next()) await consumers.delete(STREAMS.inbox, name);
+      // Under one name, a deposed leader and its successor would each get some of the messages.
+      const named = { ...config, durable_name: `engine-${nuid.next()}` };
+      for await (const message of pull(connection, STREAMS.inbox, named, signal)) onMessage(inboxMessageOf(message));
     };
     connection.persist(signal, deliver, this.onError).catch(() => undefined);
   }

@@ -99,7 +99,7 @@ function request(connection: Connection, subject: string, body: string): Promise
   return connection
     .once(() => connection.nats.request(subject, body, { timeout: REQUEST_TIMEOUT_MS }))
     .catch((error: NatsError) => {
-      throw unavailable(error, "no engine is answering on this NATS");
+      throw queryErrorOf(error, "no engine is answering on this NATS");
     });
 }
 
@@ -111,7 +111,7 @@ async function post(connection: Connection, subject: string, value: unknown): Pr
     try {
       return { sequence: (await connection.once(() => connection.jetStream.publish(subject, data, { msgID }))).seq };
     } catch (error) {
-      if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw unavailable(error as NatsError, NO_STREAMS);
+      if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
       await sleep(300 * tried);
     }
   }
@@ -126,7 +126,7 @@ async function events(
 ): Promise<AsyncIterable<PublicEvent>> {
   const subject = SUBJECTS.events(checked(namespace), name === undefined ? "*" : checked(name));
   const { state } = await connection.manager.streams.info(STREAMS.events).catch((error: NatsError) => {
-    throw error.api_error?.code === 404 ? new QueryError("Unavailable", NO_STREAMS) : unavailable(error, NO_STREAMS);
+    throw error.api_error?.code === 404 ? new QueryError("Unavailable", NO_STREAMS) : queryErrorOf(error, NO_STREAMS);
   });
   return follow(connection, subject, from === "start" ? 1 : state.last_seq + 1, signal);
 }
@@ -146,13 +146,15 @@ async function* follow(
       }
     } catch (error) {
       if ((error as NatsError).code === (ErrorCode.PermissionsViolation as string))
-        throw unavailable(error as NatsError, "");
+        throw queryErrorOf(error as NatsError, "");
       if (!signal.aborted && !connection.nats.isClosed()) await sleep(100);
     }
   }
 }
 
-function unavailable({ code, message }: NatsError, noResponders: string): QueryError {
+function queryErrorOf({ code, message }: NatsError, noResponders: string): QueryError {
+  if (code === (ErrorCode.MaxPayloadExceeded as string))
+    return new QueryError("Invalid", "the request is too large for a NATS message");
   const causes: Record<string, string> = {
     [ErrorCode.NoResponders]: noResponders,
     [ErrorCode.Timeout]: "NATS or the engine did not answer in time",

@@ -1,8 +1,14 @@
+import { QueryError } from "../../spec/queries.js";
 import { LONG_POLL_MS } from "./protocol.js";
 
 const CHUNK_BYTES = 512 * 1024;
 /** With something to send, it waits only this long for more. */
 const LINGER_MS = 2;
+
+export const TRANSFER_GONE = new QueryError(
+  "Unavailable",
+  "the engine restarted, or the transfer stood still for too long",
+);
 
 /** One answer on its way to a client, a chunk for each request. */
 export class Transfer {
@@ -23,6 +29,8 @@ export class Transfer {
       const result = this.rest
         ? { value: this.rest }
         : await this.take(room < CHUNK_BYTES ? LINGER_MS : lastChance - Date.now(), room < CHUNK_BYTES);
+      // A source ends quietly when it is cancelled, which must not pass for the end of the answer.
+      this.cancellation.signal.throwIfAborted();
       if (!result || result.done) return { chunk: Buffer.concat(parts), done: result !== undefined };
       this.rest = result.value.length > room ? result.value.subarray(room) : undefined;
       parts.push(result.value.subarray(0, room));
@@ -32,7 +40,7 @@ export class Transfer {
   }
 
   cancel(): void {
-    this.cancellation.abort();
+    this.cancellation.abort(TRANSFER_GONE);
     this.pending?.catch(() => undefined);
     this.source.return?.().catch(() => undefined);
   }

@@ -1,0 +1,6 @@
+import { portContracts } from "../support/port-contracts.js";
+import { useNats } from "./support.js";
+
+const rig = useNats();
+
+portContracts(() => rig.ports);
