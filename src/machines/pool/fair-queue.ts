@@ -15,6 +15,8 @@ interface Tenant {
   cap: number;
   /** By priority, then by run. A run that has been served goes to the back. */
   lines: Map<number, Map<string, Line>>;
+  /** The keys of `lines`, the highest last. An expression can give each shard a priority of its own. */
+  priorities: number[];
   /** Tokens served over weight. It shares a pool out in time where there are too few tokens to share at once. */
   served: number;
 }
@@ -42,10 +44,12 @@ export class FairQueue {
       weight: this.shareOf(namespace).weight ?? 1,
       cap: this.capOf(namespace),
       lines: new Map(),
+      priorities: [],
       served: 0,
     }));
     // Time spent idle earns nothing.
     if (tenant.lines.size === 0) tenant.served = Math.max(tenant.served, this.lastServed);
+    if (!tenant.lines.has(priority)) tenant.priorities.splice(placeOf(priority, tenant.priorities), 0, priority);
     const runs = getOrAdd(tenant.lines, priority, () => new Map<string, Line>());
     getOrAdd(runs, run, () => new Set<Request>()).add(request);
   }
@@ -56,7 +60,9 @@ export class FairQueue {
     const line = runs.get(request.run)!;
     line.delete(request);
     if (line.size === 0) runs.delete(request.run);
-    if (runs.size === 0) tenant.lines.delete(request.priority);
+    if (runs.size > 0) return;
+    tenant.lines.delete(request.priority);
+    tenant.priorities.splice(placeOf(request.priority, tenant.priorities), 1);
     if (tenant.lines.size === 0 && this.saving === tenant) this.saving = undefined;
   }
 
@@ -65,7 +71,7 @@ export class FairQueue {
     let best: { request: Request; load: number; served: number } | undefined;
     for (const tenant of this.tenants.values()) {
       if (tenant.lines.size === 0) continue;
-      const request = first(first(tenant.lines.get(Math.max(...tenant.lines.keys()))!.values()));
+      const request = first(first(tenant.lines.get(tenant.priorities.at(-1)!)!.values()));
       const used = usedBy.get(tenant.namespace) ?? 0;
       if (respectCaps && used + request.tokens > tenant.cap) continue;
       if (tenant === this.saving) return request;
@@ -114,6 +120,17 @@ export class FairQueue {
   private shareOf(namespace: string): { weight?: number; cap?: number } {
     return this.shares && Object.hasOwn(this.shares, namespace) ? this.shares[namespace]! : {};
   }
+}
+
+/** Where it is, or would go, among ascending numbers. */
+function placeOf(value: number, sorted: number[]): number {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (sorted[middle]! < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function first<Value>(values: Iterable<Value>): Value {
