@@ -107,6 +107,7 @@ describe("in every state that can be reached", () => {
     const huge = { ...succeeded, outputBytes: LIMITS.arrayOutputBytes + 1 };
     return [
       abort,
+      { ...abort, force: true },
       { type: "paused" },
       { type: "resumed" },
       { type: "scaled", parallelism: 2 },

@@ -4,11 +4,13 @@ import { taskBehaviour } from "../../src/machines/task/intent.js";
 import { taskMachine, type TaskSnapshot } from "../../src/machines/task/machine.js";
 import { DEFAULTS, policyOf } from "../../src/machines/task/policy.js";
 import type { TaskEvent } from "../../src/machines/task/types.js";
+import type { CacheSummary } from "../../src/spec/summary.js";
 import type { PolicyFields } from "../../src/spec/task.js";
 import { after, explore, scenario } from "./support.js";
 
 const failure = { code: "Error", blame: "user", message: "it exited with 1" } as const;
 const outputs = { value: {}, bytes: 2 };
+const lookup = {} as CacheSummary;
 const plugin = { id: "pod", version: 1, state: {} };
 const resource = { apiVersion: "v1", kind: "Pod", name: "job", uid: "uid", graceMs: 5000 };
 
@@ -139,6 +141,13 @@ describe("in every state that can be reached", () => {
         { type: "policyResolved", policy: inputOf({}).policy },
         { type: "unresolvable", failure },
       ],
+      checkCache: [
+        { type: "cacheMissed", lookup },
+        { type: "cacheHit", lookup, outputs },
+        { type: "cacheBusy", behind: "another" },
+        { type: "unresolvable", failure },
+      ],
+      closeCache: [{ type: "cacheClosed" }],
       acquireToken: [of.granted, refused],
       releaseToken: [of.released],
       launch: [of.created, refused, ...delays],
@@ -182,9 +191,10 @@ describe("in every state that can be reached", () => {
   let reached: ReturnType<typeof explore<typeof taskMachine>>;
   beforeAll(() => {
     reached = explore(taskMachine, {
-      inputs: [{ at: 0 }, inputOf({ ...timed, pool: "gpus" }), inputOf({ deadline: "1s", retries: 1 })],
+      inputs: [{ at: 0 }, inputOf({ ...timed, pool: "gpus" }), inputOf({ deadline: "1s", retries: 1, cache: {} })],
       events,
-      key: ({ context: { attempts, outcome, paused } }) => [
+      key: ({ context: { attempts, outcome, paused, cache } }) => [
+        cache?.open,
         attempts.map((each) => [each.owesToken, each.active, each.closed, each.removed, !each.resource]),
         outcome?.phase,
         paused,
