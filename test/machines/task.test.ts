@@ -138,7 +138,7 @@ describe("in every state that can be reached", () => {
     );
     const results: Partial<Record<Effect["type"], TaskEvent[]>> = {
       resolvePolicy: [
-        { type: "policyResolved", policy: inputOf({}).policy },
+        ...[{}, { cache: {} }].map((fields) => ({ type: "policyResolved", policy: inputOf(fields).policy }) as const),
         { type: "unresolvable", failure },
       ],
       checkCache: [

@@ -79,7 +79,7 @@ export function failAttempt(context: TaskContext, at: number, failure: Failure, 
 
 export function failByDeadline(context: TaskContext, at: number, name: Deadline["name"]): TaskContext {
   const policy = context.policy!;
-  const { wait, active } = currentAttempt(context)!;
+  const { wait, active } = currentAttempt(context) ?? {};
   const fail = (code: string, message: string, permanent: boolean): TaskContext =>
     failAttempt(context, at, { code, blame: "user", message }, permanent);
   switch (name) {
