@@ -45,6 +45,7 @@ export interface PortCall {
 
 /** These keep trying, so they fail only by their signal, which is their last argument. */
 const PERSISTENT = new Set(["append", "announce", "file"]);
+const SYNCHRONOUS = new Set(["dataStore.view"]);
 const STREAMS = new Set(["journal.read", "bulletin.browse", "catalog.list", "cluster.watch"]);
 
 /** One engine's process, with the network between it and everything else. */
@@ -163,6 +164,7 @@ export class Replica {
     const methodOf =
       (method: string) =>
       (...args: any[]) => {
+        if (SYNCHRONOUS.has(`${port}.${method}`)) return target[method](...args);
         const call = { replica: this, port, method, args };
         if (STREAMS.has(`${port}.${method}`)) return this.stream(call, target);
         if (!PERSISTENT.has(method)) return this.send(call, () => target[method](...args));
@@ -179,7 +181,8 @@ export class Replica {
     const { world } = this;
     const { random, faults } = world;
     const isCluster = call.port === "cluster";
-    const error = () => (isCluster ? new ClusterError(0, "socket hang up") : new Error("TIMEOUT"));
+    const error = () =>
+      isCluster ? new ClusterError(0, "socket hang up") : new Error(`TIMEOUT of ${call.port}.${call.method}`);
     return new Promise((resolve, reject) => {
       if (!this.isAlive) return;
       if (this.whenReconnected && !isCluster && call.port !== "dataStore") {
