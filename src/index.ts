@@ -25,6 +25,7 @@ export type { Blame, Failure } from "./spec/failure.js";
 export { parseJson, stringifyJson, WholeFloat, type Json, type JsonObject } from "./spec/json.js";
 export type {
   AttemptSummary,
+  BackfillSummary,
   BriefSummary,
   CacheEntry,
   CacheSummary,
@@ -36,8 +37,11 @@ export type {
   NodePhase,
   NodeSummary,
   Phase,
+  PipelineSummary,
   PoolSummary,
   RunId,
+  ScheduledRun,
+  ScheduleSummary,
   Summary,
   TokenShare,
   Waiting,

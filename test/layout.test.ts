@@ -25,6 +25,7 @@ const LAYOUT: Record<string, Rule> = {
       "lossless-json",
       "@marcbachmann/cel-js",
       "re2js",
+      "croner",
       "lru-cache",
       "fastest-levenshtein",
       "@kubernetes/client-node#types",

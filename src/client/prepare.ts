@@ -66,7 +66,7 @@ export function reading<Result>(read: () => Result): Result {
 }
 
 export function inputsOf({ spec }: Document): JsonObject {
-  return isJsonObject(spec.inputs) ? spec.inputs : {};
+  return "inputs" in spec && isJsonObject(spec.inputs) ? spec.inputs : {};
 }
 
 export function unknownInput(name: string, known: string[]): SortieError {

@@ -10,6 +10,7 @@ import {
   resources,
   tolerations,
 } from "./fields.js";
+import { jetStreamName } from "./pipeline.js";
 
 const placement = z
   .strictObject({
@@ -81,6 +82,9 @@ export const configSchema = z
     helperImage: z.string().describe("The image that moves files between a pod and S3."),
     plugins: z.array(z.string()).describe("Modules whose default export is a plugin, resolved from this file."),
     pools: z.record(dnsLabel, pool).describe("Token pools by name."),
+    streams: z
+      .record(dnsLabel, z.array(jetStreamName))
+      .describe("By namespace, the JetStream streams that its pipelines may follow. Default: none."),
     sweepInterval: positiveDuration.describe("How often the cluster is listed afresh. Default 1m."),
   })
   .partial();

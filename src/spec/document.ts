@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { dnsLabel, isReserved, labels, qualifiedName, RESERVED_MESSAGE } from "./fields.js";
+import { pipelineSchema, type PipelineSpec } from "./pipeline.js";
+import { scheduleSchema, type ScheduleSpec } from "./schedule.js";
 import { taskSchema, type TaskTemplate } from "./task.js";
 import {
   definitionSchema,
@@ -18,8 +20,13 @@ export const RECOVERS_ANNOTATION = "sortie.dev/recovers";
 /** Where the local backend starts the task. It is no part of what makes two documents the same. */
 export const WORKING_DIRECTORY_ANNOTATION = "sortie.dev/working-directory";
 
+/** The time that a schedule started the run for. Its child runs and its recoveries have it too. */
+export const SCHEDULED_TIME_ANNOTATION = "sortie.dev/scheduled-time";
+
+const OUR_ANNOTATIONS = [RECOVERS_ANNOTATION, WORKING_DIRECTORY_ANNOTATION, SCHEDULED_TIME_ANNOTATION];
+
 const runAnnotationKey = qualifiedName.refine(
-  (key) => key === RECOVERS_ANNOTATION || key === WORKING_DIRECTORY_ANNOTATION || !isReserved(key),
+  (key) => OUR_ANNOTATIONS.includes(key) || !isReserved(key),
   RESERVED_MESSAGE,
 );
 
@@ -36,7 +43,13 @@ export const metadataSchema = z
   })
   .partial();
 
-const SPECS = { Task: taskSchema, Workflow: workflowSchema, Definition: definitionSchema };
+const SPECS = {
+  Task: taskSchema,
+  Workflow: workflowSchema,
+  Pipeline: pipelineSchema,
+  Schedule: scheduleSchema,
+  Definition: definitionSchema,
+};
 
 export type Kind = keyof typeof SPECS;
 export const KINDS = Object.keys(SPECS) as Kind[];
@@ -56,7 +69,7 @@ export const documentSchemas = Object.fromEntries(
     kind,
     {
       own: documentSchemaOf(kind, SPECS[kind]),
-      reference: kind === "Definition" ? undefined : documentSchemaOf(kind, referenceSchema),
+      reference: kind === "Task" || kind === "Workflow" ? documentSchemaOf(kind, referenceSchema) : undefined,
     },
   ]),
 ) as Record<Kind, { own: z.ZodObject; reference?: z.ZodObject }>;
@@ -73,8 +86,12 @@ interface DocumentOf<Of extends Kind, Spec> {
 export type TaskDocument = DocumentOf<"Task", TaskTemplate>;
 export type WorkflowDocument = DocumentOf<"Workflow", WorkflowTemplate>;
 export type ReferenceDocument = DocumentOf<"Task" | "Workflow", Reference>;
+export type PipelineDocument = DocumentOf<"Pipeline", PipelineSpec>;
+export type ScheduleDocument = DocumentOf<"Schedule", ScheduleSpec>;
 export type DefinitionDocument = DocumentOf<"Definition", DefinitionSpec>;
 
+/** One whose run goes on until it is deleted, and takes updates. */
+export type StandingDocument = PipelineDocument | ScheduleDocument;
 /** One that becomes a run. */
-export type RunDocument = TaskDocument | WorkflowDocument | ReferenceDocument;
+export type RunDocument = TaskDocument | WorkflowDocument | ReferenceDocument | StandingDocument;
 export type Document = RunDocument | DefinitionDocument;

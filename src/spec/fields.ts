@@ -55,6 +55,8 @@ function durationFrom(leastMs: number): z.ZodType<string | number, string | numb
 export const duration = durationFrom(0);
 export const positiveDuration = durationFrom(1);
 
+export const instant = z.iso.datetime({ offset: true, error: "must be a time such as 2027-01-31T12:00:00Z" });
+
 const A_QUANTITY = "a quantity such as 2, 500m or 4Gi";
 const isQuantity = z.refine<string | number>((value) => parseQuantity(value) !== undefined, `must be ${A_QUANTITY}`);
 

@@ -23,6 +23,8 @@ export const LIMITS = {
   /** One uploaded part of an array's items. */
   itemPartBytes: 512 * KIB,
   shards: 1_000_000,
+  /** Of one pipeline. */
+  workers: 10_000,
   /** Of one run, with every node and shard. */
   executions: 2_000_000,
   /** Of workflows and arrays within each other, across child runs too. */

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { checkArrayRules, checkTaskRules } from "./checking/rules.js";
+import { checkArrayRules, checkTaskRules, type RestartPolicy } from "./checking/rules.js";
 import { shapeOf } from "./checking/schema-shapes.js";
 import { TEXT } from "./checking/shape.js";
 import { variesByShard } from "./checking/task.js";
@@ -37,10 +37,10 @@ export function renderInputs(template: TaskTemplate, scope: Scope, { shared = fa
 }
 
 /** Everything but `inputs`, `array` and the policy fields. */
-export function renderTask(template: TaskTemplate, scope: Scope): Task {
+export function renderTask(template: TaskTemplate, scope: Scope, restart?: RestartPolicy): Task {
   return evaluating(["spec"], () => {
     const task = renderPart(template, "task", scope);
-    if (hasExpression(template)) checkTaskRules(task, () => false);
+    if (hasExpression(template)) checkTaskRules(task, () => false, restart);
     return task as Task;
   });
 }

@@ -1,6 +1,7 @@
 import type { Signal } from "./command.js";
 import type { Failure } from "./failure.js";
 import type { JsonObject } from "./json.js";
+import type { Overlap } from "./schedule.js";
 import type { InputDeclaration, ValueType } from "./workflow/inputs.js";
 
 export const PHASES = ["Pending", "Running", "Succeeded", "Failed", "Aborted"] as const;
@@ -8,6 +9,13 @@ export type Phase = (typeof PHASES)[number];
 
 export function isFinished(phase: Phase): boolean {
   return phase !== "Pending" && phase !== "Running";
+}
+
+/** A pipeline or a schedule: it goes on until it is deleted, and another document under its name updates it. */
+export function isStanding<Some extends { kind: string }>(
+  some: Some,
+): some is Some & { kind: "Pipeline" | "Schedule" } {
+  return some.kind === "Pipeline" || some.kind === "Schedule";
 }
 
 export interface RunId {
@@ -89,7 +97,7 @@ export interface Cause extends Failure {
   indexes: [number, number][];
 }
 
-/** Of a lone task, of an array's shards, or of a workflow's own nodes. */
+/** Of a lone task, an array's shards, a workflow's own nodes, a pipeline's workers or a schedule's runs. */
 export interface Counts {
   total: number;
   pending: number;
@@ -97,7 +105,7 @@ export interface Counts {
   succeeded: number;
   failed: number;
   aborted: number;
-  /** Of a workflow. */
+  /** Of a workflow or a schedule. */
   skipped?: number;
 }
 
@@ -157,6 +165,53 @@ export interface NodeSummary {
   omittedNodes?: number;
 }
 
+export interface PipelineSummary {
+  /** From 1. Each one has workers of its own. */
+  version: number;
+  deployment?: string;
+  /** How many workers it wants, and how many of this version are ready. */
+  replicas: number;
+  ready: number;
+  autoscale?: { stream: string; consumer: string; min: number; max: number };
+}
+
+/** What became of one time of a schedule. */
+export interface ScheduledRun {
+  scheduledTime: string;
+  /** Absent until it has started, and where it could not. */
+  name?: string;
+  phase: Phase;
+  backfill?: boolean;
+  failure?: Failure;
+}
+
+export interface BackfillSummary {
+  from: string;
+  to: string;
+  parallelism: number;
+  state: "Running" | "Finished" | "Cancelled";
+  running: number;
+  succeeded: number;
+  /** Or aborted. */
+  failed: number;
+  /** Times that had their run already. They are in no other count. */
+  existing: number;
+}
+
+export interface ScheduleSummary {
+  version: number;
+  cron: string;
+  timeZone: string;
+  overlap: Overlap;
+  nextTimes: string[];
+  /** The first of those in progress, and then the last ten to end, the latest first. */
+  runs: ScheduledRun[];
+  /** The last times that got no run: for an overlap, or for being older than `catchUp` allows. */
+  lastSkipped?: { reason: "Overlap" | "TooLate"; from: string; to: string };
+  /** The latest. */
+  backfill?: BackfillSummary;
+}
+
 export interface ExecutionSummary {
   phase: Phase;
   /** The machine's, such as `Started.Queued`. */
@@ -175,6 +230,8 @@ export interface ExecutionSummary {
   /** Of a task. */
   attempts?: AttemptSummary[];
   cache?: CacheSummary;
+  pipeline?: PipelineSummary;
+  schedule?: ScheduleSummary;
   /** Of a gate. */
   signal?: Signal;
   /** Of a node that is a run of its own. */
@@ -195,10 +252,12 @@ export interface ExecutionSummary {
 }
 
 export interface Summary extends RunId, ExecutionSummary {
-  kind: "Task" | "Workflow";
+  kind: "Task" | "Workflow" | "Pipeline" | "Schedule";
+  /** Where a schedule started it. */
+  scheduledTime?: string;
   /** Where it runs one. */
   definition?: { name: string; version: number };
-  /** Where it is a node of another run. */
+  /** Where it is a node of another run, or with an empty `node`, a run of a schedule. */
   parent?: { name: string; uid: string; node: string };
   labels: Record<string, string>;
   recovers?: { name: string; uid: string };

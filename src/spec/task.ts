@@ -158,7 +158,7 @@ const POD_SPEC_FIELDS = [
 ];
 const CONTAINER_FIELDS = ["imagePullPolicy", "ports", "volumeMounts"];
 
-function misplaced(key: string): string | undefined {
+export function misplacedInPod(key: string): string | undefined {
   if (POD_SPEC_FIELDS.includes(key)) return "it belongs under pod, which takes a whole PodSpec";
   return CONTAINER_FIELDS.includes(key)
     ? "it belongs in a container under pod, which takes a whole PodSpec"
@@ -176,7 +176,7 @@ export const taskSchema = withTraits(
       array: arraySchema.describe("Runs the task once for each item. Expressions see `item` and `index`."),
     })
     .partial(),
-  { expressions: true, misplaced },
+  { expressions: true, misplaced: misplacedInPod },
 );
 
 /** A task whose expressions have been evaluated. */

@@ -53,14 +53,21 @@ function dependsOnIndex({ execution }: Job, task: object): boolean {
 }
 
 async function workflowMatter(
-  { services, execution }: Job<"workflow">,
+  { services, run, execution }: Job<"workflow">,
   { ignoreInputs }: CachePolicy,
 ): Promise<unknown> {
   const { workflow, plan, definitions = execution.unit.definitions } = execution.context;
   const { nodes, finally: final, templates, outputs } = workflow!;
-  return {
+  const written = {
     workflow: { nodes, final, templates, outputs },
     definitions: Object.entries(definitionsUsedBy({ workflow }, definitions)).map(([ref, { spec }]) => [ref, spec]),
+  };
+  const readsTime = referencesOf(written).some(
+    ([name, field = "scheduledTime"]) => name === "run" && field === "scheduledTime",
+  );
+  return {
+    ...written,
+    scheduledTime: readsTime ? run.variables.scheduledTime : undefined,
     inputs: without(await services.values.readOutputs(plan!.inputs), ignoreInputs),
   };
 }

@@ -117,7 +117,7 @@ export function bind(job: Job<"workflow">): Promise<void> {
     const workflow = execution.context.workflow!;
     checkRoom(job, graphIn(execution.context).size);
     const inputs = await scopesOf(job).inputs(execution);
-    const scope = { run: { ...run.id }, inputs };
+    const scope = { run: run.variables, inputs };
     const settings = Object.fromEntries(
       workflowSettingsSchema
         .keyof()

@@ -35,7 +35,7 @@ export class Scopes {
     private readonly values: Values,
     private readonly run: Run,
   ) {
-    this.base = { run: { ...run.id } };
+    this.base = { run: run.variables };
   }
 
   /** Where the execution's node is written, with the item of the node's own array. */
@@ -59,7 +59,7 @@ export class Scopes {
     const nodes: [string, Json][] = [];
     for (const [name, selections] of wanted) nodes.push([name, await this.selectedResult(workflow, name, selections)]);
     const failure = outcome?.phase === "Failed" ? asJson(outcome.failure) : null;
-    const run = isFinal ? { ...this.run.id, phase: outcome!.phase, failure } : this.base.run!;
+    const run = isFinal ? { ...this.run.variables, phase: outcome!.phase, failure } : this.base.run!;
     return { run, inputs: await this.values.readOutputs(plan!.inputs), nodes: Object.fromEntries(nodes) };
   }
 

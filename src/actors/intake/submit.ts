@@ -4,7 +4,7 @@ import type { DefinitionDocument, Document, RunDocument } from "../../spec/docum
 import type { Rejection } from "../../spec/events.js";
 import { PermanentError } from "../../spec/failure.js";
 import { checkRunnable, DocumentError } from "../../spec/read.js";
-import { isFinished } from "../../spec/summary.js";
+import { isFinished, isStanding } from "../../spec/summary.js";
 import { messageOf } from "../../spec/text.js";
 import { commitsOf } from "../host/load.js";
 import { CommitTooLarge } from "../host/run-host.js";
@@ -27,6 +27,8 @@ export async function submit(request: Request, document: Document, uid: string):
       ? { code: "Forbidden", message: `the namespace ${namespace} is not among the configuration's namespaces` }
       : undefined;
   if (document.kind === "Definition") return forbidden ? { error: forbidden } : define(request, document);
+  if (isStanding(document))
+    return { error: { code: "InvalidDocument", message: `this release cannot run a ${document.kind}` } };
   const digest = digestOf(document);
   // A new name is the common case, so the write is tried before anything is read.
   const outcome = forbidden ?? (supervisor.peek(request) ? undefined : await start(request, document, { uid, digest }));

@@ -1,5 +1,7 @@
-import type { Timed } from "../../machines/execution.js";
+import { isoTime, type Timed } from "../../machines/execution.js";
 import type { Signal } from "../../spec/command.js";
+import { SCHEDULED_TIME_ANNOTATION } from "../../spec/document.js";
+import type { JsonObject } from "../../spec/json.js";
 import type { LocatedFailure, RunId, Summary } from "../../spec/summary.js";
 import { childrenOf, inputOf } from "./births.js";
 import { Execution, pathWithin } from "./execution.js";
@@ -61,6 +63,12 @@ export class Run {
 
   get kind(): Summary["kind"] {
     return this.root.unit.workflow ? "Workflow" : "Task";
+  }
+
+  /** What expressions see as `run`. */
+  get variables(): JsonObject {
+    const scheduled = this.accepted.document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION];
+    return { ...this.id, scheduledTime: scheduled ?? isoTime(this.createdAt) };
   }
 
   /** How many executions it has had. */

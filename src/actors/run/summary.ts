@@ -4,7 +4,7 @@ import { gateSummary } from "../../machines/gate/intent.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { taskSummary } from "../../machines/task/summary.js";
 import { workflowSummary } from "../../machines/workflow/summary.js";
-import { RECOVERS_ANNOTATION, type Document } from "../../spec/document.js";
+import { RECOVERS_ANNOTATION, SCHEDULED_TIME_ANNOTATION, type Document } from "../../spec/document.js";
 import type { BriefSummary, ExecutionSummary, Summary } from "../../spec/summary.js";
 import type { Execution } from "./execution.js";
 import { withLogLinks } from "./log-links.js";
@@ -22,6 +22,7 @@ export function runSummary(run: Run): Summary {
     ...run.id,
     kind: run.kind,
     labels: document.metadata.labels ?? {},
+    scheduledTime: document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION],
     recovers: recoveredBy(document),
     parent: parent && { name: parent.name, uid: parent.uid, node: parent.node },
     definition: definition && { name: definition.name, version: definition.version },

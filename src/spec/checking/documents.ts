@@ -1,9 +1,17 @@
 import type { z } from "zod";
 import { commandSchema, type Command } from "../command.js";
 import { configSchema, type Config } from "../config.js";
-import { API_VERSION, documentSchemas, KINDS, RECOVERS_ANNOTATION, type Document, type Kind } from "../document.js";
+import {
+  API_VERSION,
+  documentSchemas,
+  KINDS,
+  RECOVERS_ANNOTATION,
+  SCHEDULED_TIME_ANNOTATION,
+  type Document,
+  type Kind,
+} from "../document.js";
 import { checkExpressions, namesOf } from "../expressions/check.js";
-import { dnsLabel } from "../fields.js";
+import { dnsLabel, instant } from "../fields.js";
 import { isJsonObject, stringifyJson, type Json, type JsonObject } from "../json.js";
 import { LIMITS } from "../limits.js";
 import { describeValue, listed, Problem, quote, within } from "../problem.js";
@@ -14,6 +22,7 @@ import { conform } from "./conform.js";
 import { exactlyOne } from "./rules.js";
 import { shapeOf } from "./schema-shapes.js";
 import { DATA } from "./shape.js";
+import { checkPipeline, checkSchedule } from "./standing.js";
 import { checkTask, RUN_VARIABLES } from "./task.js";
 import { checkDefinition, checkWorkflow, refuseWhole } from "./workflow.js";
 
@@ -32,6 +41,7 @@ export function checkDocumentValue(written: unknown, itemsFollow = false): Docum
   refuseWhole(value, ["spec"]);
   const document = value as unknown as Document;
   checkRecovers(document.metadata.annotations?.[RECOVERS_ANNOTATION]);
+  checkScheduledTime(document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION]);
   if (itemsFollow) {
     if (document.kind !== "Task" || isReference(document.spec))
       throw new Problem("--items is for a task; give a workflow its items as an input", ["kind"]);
@@ -47,6 +57,8 @@ export function checkDocumentValue(written: unknown, itemsFollow = false): Docum
 
 function checkSpec({ kind, spec }: Document): void {
   if (kind === "Definition") checkDefinition(spec);
+  else if (kind === "Pipeline") checkPipeline(spec);
+  else if (kind === "Schedule") checkSchedule(spec);
   else if (isReference(spec)) within(["inputs"], () => checkExpressions(spec.inputs, RUN_VARIABLES));
   else if (kind === "Workflow") checkWorkflow(spec as WorkflowTemplate);
   else checkTask(spec as JsonObject, RUN_VARIABLES);
@@ -84,6 +96,11 @@ function checkRecovers(value: string | undefined): void {
   const name = /^([^/]*)\/[\w-]{1,64}$/.exec(value)?.[1];
   if (dnsLabel.safeParse(name).success) return;
   throw new Problem(`must be a run's NAME/UID, not ${quote(value)}`, ["metadata", "annotations", RECOVERS_ANNOTATION]);
+}
+
+function checkScheduledTime(value: string | undefined): void {
+  const issue = value === undefined ? undefined : instant.safeParse(value).error?.issues[0];
+  if (issue) throw new Problem(issue.message, ["metadata", "annotations", SCHEDULED_TIME_ANNOTATION]);
 }
 
 const LOG_LINK_VARIABLES = namesOf([

@@ -17,9 +17,13 @@ const POD_ONLY_FIELDS = Object.keys({ ...podFields, ...fileFields }).filter(
   (key) => key !== "labels" && key !== "annotations",
 );
 
-export function checkTaskRules(task: JsonObject, pending: Pending): void {
+const RESTART_ADVICE = { Never: "use retries to run a task again", Always: "a worker that ends is started again" };
+
+export type RestartPolicy = keyof typeof RESTART_ADVICE;
+
+export function checkTaskRules(task: JsonObject, pending: Pending, restart: RestartPolicy = "Never"): void {
   checkWhatRuns(task);
-  if (isJsonObject(task.pod)) checkPod(task.pod, task.primaryContainer, pending);
+  if (isJsonObject(task.pod)) checkPod(task.pod, task.primaryContainer, pending, restart);
   if (Array.isArray(task.env)) checkEnv(task.env);
   if (isJsonObject(task.resource)) checkResource(task.resource, pending);
 }
@@ -52,7 +56,7 @@ export function exactlyOne(object: JsonObject, keys: string[], path: Path): stri
   return key;
 }
 
-function atMostOne(object: JsonObject, keys: string[], path: Path): string | undefined {
+export function atMostOne(object: JsonObject, keys: string[], path: Path): string | undefined {
   const [first, second] = keys.filter((key) => object[key] !== undefined);
   if (second !== undefined) throw new Problem(`cannot be used with ${first}; keep one of the two`, [...path, second]);
   return first;
@@ -78,10 +82,10 @@ function checkWhatRuns(task: JsonObject): void {
   throw new Problem("needs one of image, pod, resource or plugin");
 }
 
-function checkPod(pod: JsonObject, primary: Json | undefined, pending: Pending): void {
+function checkPod(pod: JsonObject, primary: Json | undefined, pending: Pending, restart: RestartPolicy): void {
   const { containers, restartPolicy } = pod;
-  if (restartPolicy !== undefined && restartPolicy !== "Never" && !pending(restartPolicy)) {
-    throw new Problem(`must be "Never", not ${describeValue(restartPolicy)}; use retries to run a task again`, [
+  if (restartPolicy !== undefined && restartPolicy !== restart && !pending(restartPolicy)) {
+    throw new Problem(`must be "${restart}", not ${describeValue(restartPolicy)}; ${RESTART_ADVICE[restart]}`, [
       "pod",
       "restartPolicy",
     ]);

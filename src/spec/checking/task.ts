@@ -5,7 +5,7 @@ import { within } from "../problem.js";
 import { policySchema } from "../task.js";
 import { checkArrayRules, checkOomRetries, checkTaskRules } from "./rules.js";
 
-export const RUN_VARIABLES: Variables = { run: namesOf(["name", "namespace", "uid"]) };
+export const RUN_VARIABLES: Variables = { run: namesOf(["name", "namespace", "uid", "scheduledTime"]) };
 
 export const SHARD_VARIABLES = namesOf(["item", "index"]);
 
