@@ -160,10 +160,10 @@ export class Supervisor implements HostListener {
   }
 
   private async host(slot: Slot, reasonToPark: string | undefined): Promise<void> {
-    const { journal, plugins, leader, signal, watcher } = this.services;
+    const { plugins, leader, signal, watcher } = this.services;
     let run: Run | undefined;
     try {
-      const loaded = await loadRun(journal, slot.entry);
+      const loaded = await loadRun(this.services, slot.entry);
       if (!loaded) throw new ReplayError("its log is gone");
       run = loaded.run;
       if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);

@@ -23,11 +23,12 @@ export interface PluginState {
 export type Effect =
   | { type: "resolvePolicy" | "resolveArray" | "resolveGate" | "checkCache" | "closeCache" | "gather" }
   | { type: "expand" | "bind" | "evaluateOutputs" | "startChildRun" }
-  | { type: "decide" | "followChildRun"; round: number }
+  | { type: "decide" | "followChildRun" | "planInstants" | "planBackfill"; round: number }
+  | { type: "startScheduledRun" | "followScheduledRun" | "stopScheduledRun"; attempt: number }
   | { type: "acquireToken" | "releaseToken" | "launch" | "locate" | "collect" | "stop" | "remove"; attempt: number };
 
 export interface Deadline {
-  name: "backoff" | "queueTimeout" | "timeout" | "deadline" | "refusal" | "recheck" | "stop" | "sleep";
+  name: "backoff" | "queueTimeout" | "timeout" | "deadline" | "refusal" | "recheck" | "stop" | "sleep" | "instant";
   attempt?: number;
   at: number;
 }

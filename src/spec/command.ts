@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { jsonValue } from "./fields.js";
+import { instant, jsonValue } from "./fields.js";
 import { LIMITS } from "./limits.js";
 
 /** With `uid`, a command cannot reach a later run of the same name. */
@@ -21,6 +21,15 @@ export const commandSchema = z.discriminatedUnion("type", [
   // With `force`, a workflow's `finally` nodes are stopped too.
   z.strictObject({ type: z.literal("abort"), reason, force: z.boolean().optional(), ...target }),
   z.strictObject({ type: z.literal("signal"), node: z.string().min(1).max(4096), ...signalSchema.shape, ...target }),
+  z.strictObject({ type: z.literal("delete"), ...target }),
+  z.strictObject({
+    type: z.literal("backfill"),
+    from: instant,
+    to: instant,
+    parallelism: z.int().min(1).max(LIMITS.backfillParallelism).optional(),
+    ...target,
+  }),
+  z.strictObject({ type: z.literal("cancelBackfill"), ...target }),
   z.strictObject({ type: z.literal("pause"), ...target }),
   z.strictObject({ type: z.literal("resume"), ...target }),
   z.strictObject({ type: z.literal("scale"), parallelism: z.int().min(1), ...target }),

@@ -1,6 +1,6 @@
 import type { Command } from "./command.js";
 import type { Failure } from "./failure.js";
-import type { Counts, LocatedFailure, NodePhase, Summary, Waiting } from "./summary.js";
+import type { Counts, LocatedFailure, NodePhase, ScheduleSummary, Summary, Waiting } from "./summary.js";
 
 /** Ties an answer to the inbox message that it answers. */
 export interface Answer {
@@ -29,7 +29,7 @@ export interface EventData {
   "dev.sortie.run.accepted": Answer & {
     uid: string;
     duplicate: boolean;
-    /** Where it stored a definition. */ version?: number;
+    /** Of a definition, a pipeline or a schedule. */ version?: number;
   };
   "dev.sortie.run.rejected": Answer & { error: Rejection };
   "dev.sortie.command.applied": Answer & { uid: string; command: Command };
@@ -49,6 +49,10 @@ export interface EventData {
   "dev.sortie.array.progress": Subject & { node?: string; counts: Counts };
   /** The first twenty of an array. */
   "dev.sortie.shard.failed": Subject & { failure: LocatedFailure };
+  /** The times in that span get no run. */
+  "dev.sortie.schedule.skipped": Subject & NonNullable<ScheduleSummary["lastSkipped"]>;
+  /** The run for a time could not be started, so it has no events of its own. */
+  "dev.sortie.schedule.failed": Subject & { scheduledTime: string; failure: Failure };
 }
 
 export type EventType = keyof EventData;

@@ -25,6 +25,7 @@ export const LIMITS = {
   shards: 1_000_000,
   /** Of one pipeline. */
   workers: 10_000,
+  backfillParallelism: 100,
   /** Of one run, with every node and shard. */
   executions: 2_000_000,
   /** Of workflows and arrays within each other, across child runs too. */

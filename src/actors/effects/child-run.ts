@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import type { Outcome } from "../../machines/execution.js";
 import { inline } from "../../machines/execution.js";
 import { API_VERSION, RECOVERS_ANNOTATION, type Document } from "../../spec/document.js";
@@ -8,41 +7,28 @@ import { asLiteral, renderInputs } from "../../spec/render.js";
 import type { RunId, Summary } from "../../spec/summary.js";
 import { definitionsUsedBy } from "../../spec/workflow/definition.js";
 import type { Job } from "../host/job.js";
-import { CommitTooLarge, RunHost } from "../host/run-host.js";
-import { digestOf, uidOf } from "../intake/naming.js";
-import { findRun } from "../intake/submit.js";
-import { sleep } from "../ports/clock.js";
+import { CommitTooLarge } from "../host/run-host.js";
+import { digestOf } from "../intake/naming.js";
 import type { Accepted, ExecutionEvent } from "../run/records.js";
-import { runSummary } from "../run/summary.js";
-import { resourceName } from "./identity.js";
+import { nameWithin } from "./identity.js";
 import { counterpartsOf } from "./recovery.js";
 import { failureOfError } from "./refusal.js";
 import { scopesOf } from "./scope.js";
+import { endOf, findSpawned, spawn, spawnedUid } from "./spawn.js";
 
 type ChildRunJob = Job<"childRun">;
-
-/** A parked child is not coming back within this term. */
-const PARKED_PAUSE_MS = 60_000;
 
 /** It follows from the parent and the node, so that starting it again finds the same run. */
 function childOf({ run, execution }: ChildRunJob): RunId {
   const { path } = execution;
-  const name = resourceName({ ...run.id, path, attempt: 0 }).replace(/-0$/, "");
-  return {
-    namespace: run.id.namespace,
-    name,
-    uid: uidOf(createHash("sha256").update(`${run.id.uid} child ${path}`).digest()),
-  };
+  return { namespace: run.id.namespace, name: nameWithin(run.id, path), uid: spawnedUid(run.id, path) };
 }
 
 export async function startChildRun(job: ChildRunJob): Promise<void> {
-  const { supervisor } = job.services;
   const child = childOf(job);
   try {
-    const accepted = await acceptanceOf(job, child);
-    job.signal.throwIfAborted();
-    const isNew = !supervisor.peek(child) && (await supervisor.accept(accepted));
-    if (!isNew && (await findRun({ services: job.services, supervisor, ...child }))?.summary.uid !== child.uid) {
+    const holder = await spawn(job, await acceptanceOf(job, child));
+    if (holder && holder.uid !== child.uid) {
       throw new PermanentError("NameConflict", `the run ${child.name} exists and is not this node's`, "system");
     }
     await job.send({ type: "childRunStarted", name: child.name, uid: child.uid });
@@ -89,17 +75,10 @@ async function acceptanceOf(job: ChildRunJob, child: RunId): Promise<Accepted> {
 
 /** Passes on the abort or pause that the node's state calls for, and waits for the child's end. */
 export async function followChildRun(job: ChildRunJob, round: number): Promise<void> {
-  const { services, signal } = job;
-  const { supervisor, clock } = services;
   const child = childOf(job);
-  const known = await findRun({ services, supervisor, ...child });
-  if (known?.summary.uid !== child.uid) return job.send({ type: "childRunEnded", outcome: gone(child) });
-  const summary = await supervisor.withRun(child, async (live) => {
-    if (!live) return (await services.bulletin.find(child.namespace, child.name))!.summary;
-    if (!(live instanceof RunHost)) return sleep(clock, PARKED_PAUSE_MS, signal).then(() => undefined);
-    if (round > 0 && !signal.aborted) await live.update(live.run.root, (send) => send(directiveOf(job)), true);
-    return live.until((run) => run.root.status.outcome && runSummary(run), signal);
-  });
+  const known = await findSpawned(job, child.name);
+  if (known?.uid !== child.uid) return job.send({ type: "childRunEnded", outcome: gone(child) });
+  const summary = await endOf(job, child.name, round > 0 ? () => directiveOf(job) : undefined);
   if (summary) await job.send({ type: "childRunEnded", outcome: outcomeOf(summary) });
 }
 

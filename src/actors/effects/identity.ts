@@ -22,7 +22,12 @@ export interface AttemptId extends RunId {
 }
 
 /** The same for every try at one attempt, which is what makes a create safe to repeat. */
-export function resourceName({ name, uid, path, attempt }: AttemptId): string {
+export function resourceName(id: AttemptId): string {
+  return `${nameWithin(id, id.path)}-${id.attempt}`;
+}
+
+/** A DNS label that belongs to one execution of one run. */
+export function nameWithin({ name, uid }: RunId, path: string): string {
   const slug = path
     .toLowerCase()
     .replaceAll(/[^a-z0-9]+/g, "-")
@@ -31,7 +36,7 @@ export function resourceName({ name, uid, path, attempt }: AttemptId): string {
     .replaceAll(/-+/g, "-")
     .replace(/-$/, "");
   const hash = createHash("sha256").update(`${uid}/${path}`).digest("hex").slice(0, 10);
-  return `${readable}-${hash}-${attempt}`;
+  return `${readable}-${hash}`;
 }
 
 export function markAsOurs(

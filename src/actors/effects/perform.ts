@@ -7,6 +7,7 @@ import { gather } from "./gather.js";
 import { deliverDeadline, inspect } from "./inspect.js";
 import { launch, locate } from "./launch.js";
 import { bind, decide, evaluateOutputs, expand, resolveArray, resolveGate, resolvePolicy } from "./resolve.js";
+import { followScheduledRun, planBackfill, planInstants, startScheduledRun, stopScheduledRun } from "./schedule.js";
 import { acquireToken, releaseToken } from "./tokens.js";
 
 /** Each is called for by one kind of machine, and takes that kind's job, with the effect's attempt or round. */
@@ -31,6 +32,11 @@ const PERFORMERS: Record<Exclude<Work["type"], "deadline">, (job: never, number:
   resolveGate,
   startChildRun,
   followChildRun,
+  planInstants,
+  planBackfill,
+  startScheduledRun,
+  followScheduledRun,
+  stopScheduledRun,
 };
 
 /** The whole of what the engine does to the world on behalf of a machine. */

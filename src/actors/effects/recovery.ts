@@ -127,7 +127,7 @@ export async function counterpartsOf<Kind extends ExecutionKind>({
   const recovered = recoveredBy(run.accepted.document);
   if (!recovered) return undefined;
   const earlier = await run.root.remember("recovered", async () => {
-    const loaded = await loadRun(services.journal, { namespace: run.id.namespace, name: recovered.name });
+    const loaded = await loadRun(services, { namespace: run.id.namespace, name: recovered.name });
     if (loaded?.run.id.uid !== recovered.uid)
       throw new PermanentError("InputMissing", `the run ${recovered.name} is gone`);
     return loaded.run;

@@ -22,6 +22,8 @@ export interface Job<Kind extends ExecutionKind = ExecutionKind> {
   /** Calls `change` between two commits, and resolves once what it sent is committed. */
   update(change: (send: Send) => void): Promise<void>;
   send(event: ExecutionEvent): Promise<void>;
+  /** Calls `view` when the state is the committed one. For work that acts on more than its effect says. */
+  read<Result>(view: () => Result): Promise<Result>;
   /** The same job, for another execution of its run. */
   on<Other extends ExecutionKind>(execution: Execution<Other>): Job<Other>;
 }

@@ -15,8 +15,10 @@ interface Lane {
   controller: AbortController;
 }
 
+const LANES_OF_THEIR_OWN = new Set<Work["type"]>(["deadline", "inspect", "planBackfill"]);
+
 function laneOf(work: Work): string {
-  if (work.type === "deadline" || work.type === "inspect") return work.type;
+  if (LANES_OF_THEIR_OWN.has(work.type)) return work.type;
   const attempt = "attempt" in work ? work.attempt : "";
   return work.type === "acquireToken" || work.type === "releaseToken" ? `token${attempt}` : `resource${attempt}`;
 }
@@ -45,6 +47,7 @@ function jobOf<Kind extends ExecutionKind>(
     repeated,
     update,
     send,
+    read: (view) => host.read(view),
     on: (other) => jobOf(host, other, signal, repeated),
   };
 }

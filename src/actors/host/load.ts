@@ -1,44 +1,79 @@
 import { parseJson } from "../../spec/json.js";
 import { messageOf } from "../../spec/text.js";
 import type { Journal } from "../ports/journal.js";
+import type { Logger } from "../ports/logger.js";
 import { logOf, ReplayError, type Commit } from "../run/records.js";
 import { Run } from "../run/run.js";
+import { hasCheckpoints, restoredFrom } from "../run/snapshot.js";
+import type { Mark } from "./checkpoints.js";
 import { Outbox } from "./outbox.js";
 
 export interface Loaded {
   run: Run;
   outbox: Outbox;
   revision: number;
+  /** The checkpoint that it was restored from. */
+  start?: Mark;
 }
+
+type Name = { namespace: string; name: string };
 
 export async function* commitsOf(
   journal: Journal,
-  id: { namespace: string; name: string },
+  id: Name,
+  from?: number,
 ): AsyncGenerator<Commit & { revision: number }> {
-  for await (const { revision, body } of journal.read(logOf(id))) {
-    yield { ...unreadableAsReplayError(() => parseJson(body) as unknown as Commit), revision };
-  }
+  for await (const { revision, body } of journal.read(logOf(id), from)) yield { ...commitIn(body), revision };
 }
 
-/** Rebuilds a run from its log. Throws a `ReplayError` where the log is at fault, and anything else where NATS is. */
-export async function loadRun(journal: Journal, id: { namespace: string; name: string }): Promise<Loaded | undefined> {
+/**
+ * Rebuilds a run from its log, and from a checkpoint where `kind` is one that has them.
+ * Throws a `ReplayError` where the log is at fault, and anything else where NATS is.
+ */
+export async function loadRun(
+  { journal, logger }: { journal: Journal; logger: Logger },
+  id: Name & { kind?: string },
+): Promise<Loaded | undefined> {
+  try {
+    const last = id.kind && hasCheckpoints({ kind: id.kind }) ? await journal.last(logOf(id)) : undefined;
+    const start = last && commitIn(last.body).start;
+    if (start !== undefined) return await replayLog(journal, id, start);
+  } catch (error) {
+    if (!(error instanceof ReplayError)) throw error;
+    const fields = { namespace: id.namespace, name: id.name, reason: error.message };
+    logger.warn(fields, "a checkpoint cannot be used, so the whole log is replayed");
+  }
+  return replayLog(journal, id);
+}
+
+async function replayLog(journal: Journal, id: Name, from?: number): Promise<Loaded | undefined> {
   let loaded: Loaded | undefined;
-  for await (const commit of commitsOf(journal, id)) {
-    loaded = unreadableAsReplayError(() => replayCommit(loaded, commit, commit.revision));
+  for await (const commit of commitsOf(journal, id, from)) {
+    unreadableAsReplayError(() => replayCommit((loaded ??= begin(commit, from)), commit));
+    loaded!.revision = commit.revision;
   }
   return loaded;
 }
 
-function replayCommit(loaded: Loaded | undefined, { records, announced }: Commit, revision: number): Loaded {
-  const run = loaded?.run ?? Run.begunBy(records[0]!);
-  const outbox = loaded?.outbox ?? new Outbox(run);
+function begin(commit: Commit, from: number | undefined): Loaded {
+  if (from !== undefined) commit.records = commit.records.slice(-1);
+  const first = commit.records[0]!;
+  const run = from === undefined ? Run.begunBy(first) : restoredFrom(first);
+  const start = from === undefined ? undefined : { n: first.n, revision: from };
+  return { run, outbox: new Outbox(run), revision: 0, start };
+}
+
+function replayCommit({ run, outbox }: Loaded, { records, announced }: Commit): void {
   for (const record of records) {
     const divergence = run.replay(record);
     if (divergence) throw new ReplayError(divergence);
     outbox.note(record);
   }
   outbox.skipTo(announced);
-  return { run, outbox, revision };
+}
+
+function commitIn(body: string): Commit {
+  return unreadableAsReplayError(() => parseJson(body) as unknown as Commit);
 }
 
 function unreadableAsReplayError<Result>(read: () => Result): Result {

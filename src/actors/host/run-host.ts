@@ -5,6 +5,7 @@ import { logOf, type ExecutionEvent, type Origin, type RunEvent } from "../run/r
 import type { Run } from "../run/run.js";
 import { stepOf } from "../run/steps.js";
 import type { Services } from "../services.js";
+import { Checkpoints } from "./checkpoints.js";
 import type { Perform } from "./job.js";
 import { Jobs } from "./jobs.js";
 import type { Loaded } from "./load.js";
@@ -53,6 +54,7 @@ export class RunHost {
   readonly jobs: Jobs;
   isClosed = false;
   private revision: number;
+  private readonly checkpoints: Checkpoints;
   private listener: HostListener | undefined;
   private isDone = false;
   private isPumping = true;
@@ -69,6 +71,7 @@ export class RunHost {
   ) {
     ({ run: this.run, outbox: this.outbox, revision: this.revision } = loaded);
     this.jobs = new Jobs(this, perform);
+    this.checkpoints = new Checkpoints(this.run, loaded.start);
   }
 
   /** Makes the first commit: the run's acceptance, or a new leader's claim. Throws `Fenced` where the log has moved on. */
@@ -212,7 +215,11 @@ export class RunHost {
     const { records, bytes } = this.batch;
     if (records.length === 0) return;
     if (bytes > ENTRY_BYTES) throw new CommitTooLarge(`a commit of ${bytes} bytes does not fit in the log`);
-    const body = `{"announced":${this.outbox.announced},"records":[${records.join(",")}]}`;
+    const checkpoint = this.checkpoints.due(bytes, this.revision);
+    if (checkpoint) this.record(this.run.root, checkpoint);
+    const { announced } = this.outbox;
+    const start = this.checkpoints.startFor(announced);
+    const body = `{"announced":${announced},${start ? `"start":${start},` : ""}"records":[${records.join(",")}]}`;
     const result = await journal.append(logOf(this.run.id), body, this.revision, signal);
     if (result.kind === "conflict") throw new Fenced("another writer has the run's log");
     this.revision = result.revision;

@@ -1,8 +1,10 @@
 import type { Command } from "../../spec/command.js";
 import type { Rejection } from "../../spec/events.js";
+import { isStanding } from "../../spec/summary.js";
 import { RunHost } from "../host/run-host.js";
 import type { ExecutionEvent, RunEvent } from "../run/records.js";
 import type { Run } from "../run/run.js";
+import { backfillEvent } from "./backfill.js";
 import { describeRun, type Reply, type Request } from "./request.js";
 import { rejectionOfSignal } from "./signal.js";
 
@@ -40,6 +42,8 @@ function eventOf(run: Run, command: Command): ExecutionEvent | RunEvent {
     error: { code, message },
   });
   if ((command.uid ?? id.uid) !== id.uid) return rejected("NotFound", `the run ${id.name} has another uid`);
+  if (command.type === "delete")
+    return isStanding(run) ? { type: "deleteRequested" } : eventOf(run, { type: "abort", reason: "it was deleted" });
   if (command.type === "abort") {
     const isTooLate =
       root.state === "Started.Finalizing" && !command.force && root.context.outcome?.phase !== "Aborted";
@@ -55,7 +59,12 @@ function eventOf(run: Run, command: Command): ExecutionEvent | RunEvent {
     return error ? rejected(error.code, error.message) : { type: "signalReceived", node, signal };
   }
   if (root.status.ending) return rejected("NotApplicable", `${id.name} is already stopping`);
+  if (command.type === "backfill" || command.type === "cancelBackfill") {
+    const event = backfillEvent(run, command);
+    return "code" in event ? rejected(event.code, event.message) : event;
+  }
   if (command.type !== "scale") return { type: command.type === "pause" ? "paused" : "resumed" };
   if (root.kind === "task") return rejected("NotApplicable", `${id.name} is a single task, so it has no parallelism`);
+  if (root.kind === "schedule") return rejected("NotApplicable", `${id.name} is a schedule, so it has no parallelism`);
   return { type: "scaled", parallelism: command.parallelism };
 }

@@ -1,7 +1,8 @@
+import { DEFAULTS } from "../../machines/task/policy.js";
 import type { Rejection } from "../../spec/events.js";
 import type { Summary } from "../../spec/summary.js";
 import { RunHost } from "../host/run-host.js";
-import type { Origin } from "../run/records.js";
+import type { Accepted, Origin } from "../run/records.js";
 import { runSummary } from "../run/summary.js";
 import type { Services } from "../services.js";
 import type { LiveRun, Supervisor } from "../supervisor.js";
@@ -23,6 +24,10 @@ export interface KnownRun {
   /** Absent for a parked run whose log cannot be read. */
   digest?: string;
   lastMessage: number;
+}
+
+export function settingsOf({ config: { defaults, logLinks } }: Services): Accepted["settings"] {
+  return { limits: DEFAULTS, defaults, logLinks };
 }
 
 /** Of a live run, it waits for the events so far, so that an answer does not overtake them. */

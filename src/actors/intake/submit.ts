@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { DEFAULTS } from "../../machines/task/policy.js";
 import type { DefinitionDocument, Document, RunDocument } from "../../spec/document.js";
 import type { Rejection } from "../../spec/events.js";
 import { PermanentError } from "../../spec/failure.js";
@@ -12,7 +11,8 @@ import type { Accepted } from "../run/records.js";
 import { recoveredBy } from "../run/summary.js";
 import { rootNode } from "../run/unit.js";
 import { digestOf, uidOf } from "./naming.js";
-import { describeRun, type KnownRun, type Reply, type Request } from "./request.js";
+import { describeRun, settingsOf, type KnownRun, type Reply, type Request } from "./request.js";
+import { deleted, update } from "./update.js";
 
 export async function submit(request: Request, document: Document, uid: string): Promise<Reply | undefined> {
   const { services, supervisor, namespace, name, origin } = request;
@@ -27,8 +27,8 @@ export async function submit(request: Request, document: Document, uid: string):
       ? { code: "Forbidden", message: `the namespace ${namespace} is not among the configuration's namespaces` }
       : undefined;
   if (document.kind === "Definition") return forbidden ? { error: forbidden } : define(request, document);
-  if (isStanding(document))
-    return { error: { code: "InvalidDocument", message: `this release cannot run a ${document.kind}` } };
+  if (document.kind === "Pipeline")
+    return { error: { code: "InvalidDocument", message: "this release cannot run a Pipeline" } };
   const digest = digestOf(document);
   // A new name is the common case, so the write is tried before anything is read.
   const outcome = forbidden ?? (supervisor.peek(request) ? undefined : await start(request, document, { uid, digest }));
@@ -37,9 +37,18 @@ export async function submit(request: Request, document: Document, uid: string):
   const known = await findRun(request);
   if (!known) return { error: outcome! };
   if (origin.sequence <= known.lastMessage) return undefined;
-  if (known.digest === digest) return { uid: known.summary.uid, duplicate: true };
-  const message = `the run ${name} exists with another document; choose another name, or use metadata.generateName`;
-  return { error: { code: "NameTaken", message }, uid: known.summary.uid };
+  const { summary } = known;
+  const refuse = (error: Rejection | undefined): Reply | undefined => error && { error, uid: summary.uid };
+  if (isStanding(summary) && summary.state.startsWith("Delet")) return refuse(deleted(name));
+  if (known.digest === digest)
+    return { uid: summary.uid, duplicate: true, version: (summary.pipeline ?? summary.schedule)?.version };
+  if (isStanding(document) && document.kind === summary.kind)
+    return refuse(forbidden ?? (await update(request, document, digest).catch(rejectionOf)));
+  const message =
+    isStanding(document) || isStanding(summary)
+      ? `${name} is a ${summary.kind}, and a name cannot change its kind; choose another name`
+      : `the run ${name} exists with another document; choose another name, or use metadata.generateName`;
+  return refuse({ code: "NameTaken", message });
 }
 
 /** Nothing where the name has a log already. */
@@ -49,29 +58,34 @@ async function start(
   identity: { uid: string; digest: string },
 ): Promise<"started" | Rejection | undefined> {
   const { services, supervisor, namespace, name, origin } = request;
-  const { defaults, logLinks } = services.config;
   try {
     checkRunnable(document);
     const pinned = await services.definitions.pin(namespace, rootNode(document));
     const objection = await objectionToRecovering(request, document);
     if (objection) return objection;
-    const definitions = Object.keys(pinned).length > 0 ? pinned : undefined;
-    const settings = { limits: DEFAULTS, defaults, logLinks };
+    // A schedule pins them for each of its runs.
+    const definitions = Object.keys(pinned).length > 0 && !isStanding(document) ? pinned : undefined;
+    const settings = settingsOf(services);
     const accepted: Accepted = { type: "accepted", namespace, name, ...identity, document, settings, definitions };
     return (await supervisor.accept(accepted, origin)) ? "started" : undefined;
   } catch (error) {
-    if (error instanceof CommitTooLarge) {
-      return {
-        code: "InvalidDocument",
-        message: "with its definitions and the configuration's defaults, the document is too large for the log",
-      };
-    }
-    if (!(error instanceof PermanentError || error instanceof DocumentError)) throw error;
+    return rejectionOf(error);
+  }
+}
+
+/** Throws what is not the document's fault. */
+function rejectionOf(error: unknown): Rejection {
+  if (error instanceof CommitTooLarge) {
     return {
-      code: "code" in error && error.code === "DefinitionNotFound" ? "NotFound" : "InvalidDocument",
-      message: messageOf(error),
+      code: "InvalidDocument",
+      message: "with its definitions and the configuration's defaults, the document is too large for the log",
     };
   }
+  if (!(error instanceof PermanentError || error instanceof DocumentError)) throw error;
+  return {
+    code: "code" in error && error.code === "DefinitionNotFound" ? "NotFound" : "InvalidDocument",
+    message: messageOf(error),
+  };
 }
 
 async function define({ services, namespace, name, origin }: Request, { spec }: DefinitionDocument): Promise<Reply> {
@@ -106,7 +120,8 @@ async function objectionToRecovering(request: Request, document: Document): Prom
   return objection === undefined ? undefined : { code: "NotApplicable", message: objection };
 }
 
-export function objectionToRecovery({ name, phase, failuresWithin }: KnownRun["summary"]): string | undefined {
+export function objectionToRecovery({ name, kind, phase, failuresWithin }: KnownRun["summary"]): string | undefined {
+  if (isStanding({ kind })) return `${name} is a ${kind}, which has no result to recover; submit its document again`;
   if (!isFinished(phase)) return `${name} has not finished; wait for it or abort it, and then recover it`;
   if (phase === "Succeeded" && !failuresWithin) return `${name} succeeded in full, so there is nothing to recover`;
   return undefined;

@@ -11,8 +11,8 @@ export const ENTRY_BYTES = 1000 * 1024;
 
 /** Durable logs, each with one writer at a time. A log's name is DNS labels joined by dots. */
 export interface Journal {
-  /** Yields the entries oldest first, then ends. */
-  read(log: string): AsyncIterable<Entry>;
+  /** Yields the entries oldest first, from that revision on, then ends. */
+  read(log: string, from?: number): AsyncIterable<Entry>;
 
   last(log: string): Promise<Entry | undefined>;
 

@@ -85,6 +85,13 @@ function taskOf(run: Run, execution: Execution): Execution<"task"> {
   const subject = execution.path ? `the node ${execution.path}` : run.id.name;
   if (execution.is("array")) throw new QueryError("Invalid", `${subject} is an array; name a shard with --index`);
   if (execution.is("workflow")) throw new QueryError("Invalid", `${subject} is a workflow; name a node with --node`);
+  if (execution.is("schedule")) {
+    const latest = [...execution.context.active, ...execution.context.recent].find((entry) => entry.name)?.name;
+    throw new QueryError(
+      "Invalid",
+      `${subject} is a schedule; ask for the logs of one of its runs${latest ? `, such as ${latest}` : ""}`,
+    );
+  }
   if (execution.is("childRun"))
     throw new QueryError(
       "Invalid",

@@ -42,7 +42,7 @@ export class RunReader {
   private async replay(query: RunQuery): Promise<Run> {
     const settled = await this.services.bulletin.find(query.namespace, query.name);
     const run =
-      settled && (this.replayed.get(settled.summary.uid) ?? (await loadRun(this.services.journal, query))?.run);
+      settled && (this.replayed.get(settled.summary.uid) ?? (await loadRun(this.services, settled.summary))?.run);
     if (!run) throw notFound(query);
     this.replayed.set(run.id.uid, run);
     return run;

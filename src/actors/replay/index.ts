@@ -2,6 +2,7 @@ import type { Deadline, Effect } from "../../machines/execution.js";
 import type { Summary } from "../../spec/summary.js";
 import { ReplayError, type LogRecord } from "../run/records.js";
 import { Run } from "../run/run.js";
+import { faultOfCheckpoint } from "../run/snapshot.js";
 import { runSummary } from "../run/summary.js";
 
 export { ExportError, readExport } from "./export.js";
@@ -56,7 +57,7 @@ export class Replay {
   private apply(record: LogRecord): string | undefined {
     try {
       this.current ??= Run.begunBy(record);
-      return this.current.replay(record);
+      return this.current.replay(record) ?? faultOfCheckpoint(this.current, record);
     } catch (error) {
       if (error instanceof ReplayError) throw error;
       throw new ReplayError(`record ${record.n} cannot be applied: ${(error as Error).message}`, { cause: error });

@@ -1,5 +1,7 @@
 import { arrayCounts } from "../../machines/array/summary.js";
+import { isoTime } from "../../machines/execution.js";
 import { gateWaiting } from "../../machines/gate/intent.js";
+import { skippedSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { publicEvent, type EventData, type EventType, type PublicEvent } from "../../spec/events.js";
 import { isFinished, type Phase } from "../../spec/summary.js";
@@ -20,6 +22,7 @@ interface Told {
   phase: Phase;
   attempts: number;
   passedOver: number;
+  skipped?: object;
 }
 
 /** Derives the public events from the records, so that a replay gives the same ones, with the same ids. */
@@ -32,6 +35,11 @@ export class Announcer {
   eventsOf(record: LogRecord): PublicEvent[] {
     const execution = this.run.find(record.path)!;
     if (execution.isWithinShard) return [];
+    if (record.event.type === "checkpointed") {
+      // Loading may start here, with all the story so far told.
+      this.told.set(execution, toldInFull(execution));
+      return [];
+    }
     const events: PublicEvent[] = [];
     const announce: Announce = (type, data) =>
       void events.push(publicEvent(type, `${this.run.id.uid}.${record.n}.${events.length}`, record.at, data));
@@ -42,6 +50,7 @@ export class Announcer {
     if (execution.is("task")) this.retry(execution, told, announce);
     if (execution.is("array")) this.progress(execution, record, announce);
     if (execution.is("workflow")) this.nodesPassedOver(execution, told, announce);
+    if (execution.is("schedule")) this.timesWithoutRun(execution, record, told, announce);
     if (execution.is("gate") && record.event.type === "opened") {
       announce("dev.sortie.node.waiting", {
         ...this.run.id,
@@ -62,7 +71,10 @@ export class Announcer {
     }
     if (!origin) return;
     const answer = { ...this.run.id, sequence: origin.sequence, messageId: origin.id };
-    if (event.type === "accepted") announce("dev.sortie.run.accepted", { ...answer, duplicate: false });
+    const { context } = this.run.root;
+    const version = "version" in context ? context.version : undefined;
+    if (event.type === "accepted" || event.type === "updated")
+      announce("dev.sortie.run.accepted", { ...answer, duplicate: false, version });
     else if (event.type === "commandRejected")
       announce("dev.sortie.command.rejected", { ...answer, error: event.error });
     else announce("dev.sortie.command.applied", { ...answer, command: origin.command! });
@@ -93,6 +105,29 @@ export class Announcer {
     announce("dev.sortie.node.finished", { ...this.run.id, node: pathWithin(workflow, name), phase, failure });
   }
 
+  private timesWithoutRun(
+    { context }: Execution<"schedule">,
+    { event }: LogRecord,
+    told: Told,
+    announce: Announce,
+  ): void {
+    if (context.lastSkipped !== told.skipped)
+      announce("dev.sortie.schedule.skipped", { ...this.run.id, ...skippedSummary(context)! });
+    told.skipped = context.lastSkipped;
+    const [last] = context.recent;
+    if (
+      event.type === "runEnded" &&
+      event.phase === "Failed" &&
+      last?.serial === event.serial &&
+      last.name === undefined
+    )
+      announce("dev.sortie.schedule.failed", {
+        ...this.run.id,
+        scheduledTime: isoTime(last.instant),
+        failure: last.failure!,
+      });
+  }
+
   private retry({ context, path }: Execution<"task">, told: Told, announce: Announce): void {
     if (context.retryAt === undefined || context.attempts.length === told.attempts) return;
     told.attempts = context.attempts.length;
@@ -120,4 +155,9 @@ export class Announcer {
       });
     }
   }
+}
+
+function toldInFull(execution: Execution): Told {
+  const skipped = execution.is("schedule") ? execution.context.lastSkipped : undefined;
+  return { phase: execution.status.phase, attempts: 0, passedOver: 0, skipped };
 }

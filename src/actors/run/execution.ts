@@ -5,6 +5,8 @@ import { childRunBehaviour, type ChildRunContext } from "../../machines/child-ru
 import { stateName, type Behaviour, type Intent, type Status, type Timed } from "../../machines/execution.js";
 import { gateBehaviour } from "../../machines/gate/intent.js";
 import type { GateContext } from "../../machines/gate/machine.js";
+import { scheduleBehaviour } from "../../machines/schedule/intent.js";
+import type { ScheduleContext } from "../../machines/schedule/types.js";
 import { taskBehaviour } from "../../machines/task/intent.js";
 import type { TaskContext, TaskInput } from "../../machines/task/types.js";
 import { workflowBehaviour } from "../../machines/workflow/intent.js";
@@ -19,6 +21,7 @@ export interface Contexts {
   workflow: WorkflowContext;
   gate: GateContext;
   childRun: ChildRunContext;
+  schedule: ScheduleContext;
 }
 
 export type ExecutionKind = keyof Contexts;
@@ -29,6 +32,7 @@ export const BEHAVIOURS = {
   workflow: workflowBehaviour,
   gate: gateBehaviour,
   childRun: childRunBehaviour,
+  schedule: scheduleBehaviour,
 } as Record<ExecutionKind, Behaviour<AnyStateMachine, ExecutionEvent>>;
 
 const NO_INTENT: Intent = { effects: [] };
@@ -36,7 +40,13 @@ const NO_INTENT: Intent = { effects: [] };
 /** Without an observer for errors, XState throws them from a timer and so ends the process. */
 const ERROR_OBSERVER = { error: (): void => undefined };
 
-export type ExecutionInput = TaskInput & { workflow?: WorkflowTemplate };
+/** Where a checkpoint has it. */
+export interface Restored {
+  state: string;
+  context: unknown;
+}
+
+export type ExecutionInput = TaskInput & { workflow?: WorkflowTemplate; spec?: object; restored?: Restored };
 
 /** One machine of a run. It has an actor from its admission until it is retired, and its last state after that. */
 export class Execution<Kind extends ExecutionKind = ExecutionKind> {
@@ -69,7 +79,10 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
     this.path = parent ? pathWithin(parent, key) : "";
     this.liveChildren = isParent ? new Set() : undefined;
     this.failedChildren = isParent ? [] : undefined;
-    this.actor = createActor(BEHAVIOURS[kind].machine, { input });
+    const { machine } = BEHAVIOURS[kind];
+    const { restored } = input;
+    const snapshot = restored && machine.resolveState({ value: restored.state, context: restored.context });
+    this.actor = createActor(machine, { input, snapshot });
     this.actor.subscribe(ERROR_OBSERVER);
     this.actor.start();
     this.adopt(this.actor.getSnapshot());

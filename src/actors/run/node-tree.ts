@@ -58,7 +58,7 @@ export function nodeSummary(run: Run, parent: Execution<"workflow">, name: strin
     const phase = end ? phaseOfEnd(end) : parent.status.outcome ? "Skipped" : "Pending";
     return {
       name,
-      kind: nodeUnit(parent, name).kind,
+      kind: nodeUnit(parent, name).kind as NodeSummary["kind"],
       phase,
       kept: end === "Succeeded" || undefined,
       failure: shortened(faults.get(name)),
@@ -68,7 +68,7 @@ export function nodeSummary(run: Run, parent: Execution<"workflow">, name: strin
   const waiting = child.is("workflow") ? undefined : waiterOf(child)?.waiting;
   return {
     name,
-    kind,
+    kind: kind as NodeSummary["kind"],
     phase: status.phase,
     state,
     createdAt: isoTime(context.createdAt),

@@ -2,6 +2,7 @@ import type { ArrayEvent } from "../../machines/array/types.js";
 import type { ChildRunEvent } from "../../machines/child-run/machine.js";
 import type { PluginState } from "../../machines/execution.js";
 import type { GateEvent } from "../../machines/gate/machine.js";
+import type { ScheduleEvent } from "../../machines/schedule/types.js";
 import type { Defaults } from "../../machines/task/policy.js";
 import type { TaskEvent } from "../../machines/task/types.js";
 import type { WorkflowEvent } from "../../machines/workflow/types.js";
@@ -14,7 +15,7 @@ import type { Pinned } from "../../spec/workflow/definition.js";
 
 export const FORMAT_VERSION = 1;
 
-/** A run's first event. It holds all the settings that the run will ever use, so a later change leaves it alone. */
+/** A run's first event. It holds all the settings that the run will use, so a later change leaves it alone. */
 export interface Accepted extends RunId {
   type: "accepted";
   document: RunDocument;
@@ -25,11 +26,23 @@ export interface Accepted extends RunId {
   parent?: { name: string; uid: string; node: string; depth: number };
 }
 
-export type ExecutionEvent = TaskEvent | ArrayEvent | WorkflowEvent | GateEvent | ChildRunEvent;
+/** Another document for a pipeline or a schedule. It takes the place of those parts of the acceptance. */
+export type Updated = { type: "updated" } & Pick<Accepted, "document" | "digest" | "settings">;
+
+export type ExecutionEvent =
+  Updated | ScheduleEvent | TaskEvent | ArrayEvent | WorkflowEvent | GateEvent | ChildRunEvent;
+
+/** All that the records before it add up to, but for the machine's state, which its record has. */
+export interface Checkpointed {
+  type: "checkpointed";
+  version: number;
+  snapshot: { accepted: Accepted; createdAt: number; lastMessage: number; context: unknown };
+}
 
 /** These concern the run as a whole, and reach no machine. */
 export type RunEvent =
   | Accepted
+  | Checkpointed
   | { type: "claimed"; leader: string }
   | { type: "commandRejected"; error: Rejection }
   | { type: "signalReceived"; node: string; signal: Signal }
@@ -61,6 +74,8 @@ export interface LogRecord {
 export interface Commit {
   /** The public events of the records before this position have been published. */
   announced: number;
+  /** Reading from this revision gives first a commit that ends with a checkpoint, and loading needs no earlier one. */
+  start?: number;
   records: LogRecord[];
 }
 

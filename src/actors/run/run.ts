@@ -2,9 +2,9 @@ import { isoTime, type Timed } from "../../machines/execution.js";
 import type { Signal } from "../../spec/command.js";
 import { SCHEDULED_TIME_ANNOTATION } from "../../spec/document.js";
 import type { JsonObject } from "../../spec/json.js";
-import type { LocatedFailure, RunId, Summary } from "../../spec/summary.js";
+import { isStanding, type LocatedFailure, type RunId, type Summary } from "../../spec/summary.js";
 import { childrenOf, inputOf } from "./births.js";
-import { Execution, pathWithin } from "./execution.js";
+import { Execution, pathWithin, type Restored } from "./execution.js";
 import {
   FORMAT_VERSION,
   ReplayError,
@@ -13,11 +13,13 @@ import {
   type LogRecord,
   type Origin,
   type RunEvent,
+  type Updated,
 } from "./records.js";
-import { rootNode, unitOf } from "./unit.js";
+import { rootUnit } from "./unit.js";
 
 const RUN_EVENTS = new Set<string>([
   "accepted",
+  "checkpointed",
   "claimed",
   "commandRejected",
   "signalReceived",
@@ -40,17 +42,26 @@ export class Run {
   length = 0;
   /** The sequence of the last inbox message that it has answered. */
   lastMessage = 0;
+  /** When a leader last took it over. */
+  claimedAt: number | undefined;
   settled = false;
   private readonly executions = new Map<string, Execution>();
 
   constructor(
-    readonly accepted: Accepted,
+    /** With its latest update. */
+    public accepted: Accepted,
     readonly createdAt: number,
+    restored?: Restored,
   ) {
     const { namespace, name, uid, document, settings, definitions = {} } = accepted;
-    const unit = unitOf(rootNode(document), definitions);
+    const unit = rootUnit(document, definitions);
     this.id = { namespace, name, uid };
-    this.root = new Execution(unit, { ...inputOf(unit, settings.limits), at: createdAt });
+    this.root = new Execution(unit, {
+      ...inputOf(unit, settings.limits),
+      spec: document.spec,
+      at: createdAt,
+      restored,
+    });
     this.admit(this.root);
   }
 
@@ -62,6 +73,8 @@ export class Run {
   }
 
   get kind(): Summary["kind"] {
+    const { document } = this.accepted;
+    if (isStanding(document)) return document.kind;
     return this.root.unit.workflow ? "Workflow" : "Task";
   }
 
@@ -122,6 +135,7 @@ export class Run {
     if (origin) this.lastMessage = origin.sequence;
     if (isRunEvent(event)) {
       this.settled ||= event.type === "settled";
+      if (event.type === "claimed") this.claimedAt = event.at;
       if (event.type === "signalReceived") this.keepSignal(event.node, event.signal);
       return true;
     }
@@ -132,6 +146,10 @@ export class Run {
     for (const child of childrenOf(execution, event, event.at, this.accepted.settings.limits)) this.admit(child);
     if (before.halt !== execution.status.halt || before.paused !== execution.status.paused) {
       for (const child of execution.liveChildren ?? []) this.stirred.add(child);
+    }
+    if (event.type === "updated") {
+      const { document, digest, settings } = event as Updated;
+      this.accepted = { ...this.accepted, document, digest, settings };
     }
     if (event.type === "childEnded") this.noteReport(execution, event.child);
     this.retireIfDone(execution);

@@ -1,6 +1,7 @@
 import { arraySummary, type Shards } from "../../machines/array/summary.js";
 import { childRunSummary } from "../../machines/child-run/machine.js";
 import { gateSummary } from "../../machines/gate/intent.js";
+import { scheduleSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { taskSummary } from "../../machines/task/summary.js";
 import { workflowSummary } from "../../machines/workflow/summary.js";
@@ -34,6 +35,7 @@ export function runSummary(run: Run): Summary {
 export function executionSummary(run: Run, execution: Execution, mostNodes: number): ExecutionSummary {
   const { state } = execution;
   if (execution.is("task")) return withLogLinks(run, execution, taskSummary(state, execution.context));
+  if (execution.is("schedule")) return scheduleSummary(state, execution.context);
   if (execution.is("gate")) return gateSummary(state, execution.context);
   if (execution.is("childRun")) return childRunSummary(state, execution.context);
   const within = { waiting: waitingOf(execution), failuresWithin: execution.failuresWithin || undefined };

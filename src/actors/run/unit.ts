@@ -1,4 +1,5 @@
 import type { RunDocument } from "../../spec/document.js";
+import { isStanding } from "../../spec/summary.js";
 import type { TaskTemplate } from "../../spec/task.js";
 import { callableOf, type Definition, type Pinned } from "../../spec/workflow/definition.js";
 import { isReference, type NodeTemplate, type WorkflowTemplate } from "../../spec/workflow/schema.js";
@@ -27,7 +28,15 @@ export function unitOf(node: NodeTemplate, definitions: Pinned): Unit {
   return withKind({ node, definitions, definition, task, workflow, mapped: false, sharded: false });
 }
 
+export function rootUnit(document: RunDocument, definitions: Pinned): Unit {
+  if (!isStanding(document)) return unitOf(rootNode(document), definitions);
+  return { ...unitOf({}, {}), kind: "schedule" };
+}
+
+/** For a schedule, that is the root of each of its runs. */
 export function rootNode({ kind, spec }: RunDocument): NodeTemplate {
+  if (kind === "Pipeline") return {};
+  if (kind === "Schedule") return { task: spec.task, workflow: spec.workflow, ref: spec.ref, inputs: spec.inputs };
   if (isReference(spec)) return spec;
   return kind === "Workflow" ? { workflow: spec as WorkflowTemplate } : { task: spec as TaskTemplate };
 }

@@ -16,8 +16,8 @@ export class NatsJournal implements Journal {
     private readonly onError: (error: Error) => void,
   ) {}
 
-  async *read(log: string): AsyncIterable<Entry> {
-    for await (const message of scan(this.connection, STREAMS.log, SUBJECTS.log(log), 1)) {
+  async *read(log: string, from = 1): AsyncIterable<Entry> {
+    for await (const message of scan(this.connection, STREAMS.log, SUBJECTS.log(log), from)) {
       yield { revision: message.seq, body: message.string() };
     }
   }

@@ -17,6 +17,7 @@ import { LIMITS } from "../limits.js";
 import { describeValue, listed, Problem, quote, within } from "../problem.js";
 import { Unquoted } from "../reading/scalars.js";
 import { exceedsBytes, tooLarge } from "../reading/source.js";
+import { isStanding } from "../summary.js";
 import { isReference, workflowSchema, type WorkflowTemplate } from "../workflow/schema.js";
 import { conform } from "./conform.js";
 import { exactlyOne } from "./rules.js";
@@ -42,6 +43,8 @@ export function checkDocumentValue(written: unknown, itemsFollow = false): Docum
   const document = value as unknown as Document;
   checkRecovers(document.metadata.annotations?.[RECOVERS_ANNOTATION]);
   checkScheduledTime(document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION]);
+  if (isStanding(document) && document.metadata.annotations?.[RECOVERS_ANNOTATION] !== undefined)
+    throw new Problem(`a ${document.kind} recovers no run`, ["metadata", "annotations", RECOVERS_ANNOTATION]);
   if (itemsFollow) {
     if (document.kind !== "Task" || isReference(document.spec))
       throw new Problem("--items is for a task; give a workflow its items as an input", ["kind"]);

@@ -28,9 +28,9 @@ export class MemoryJournal implements Journal {
   onAppend?: (log: string, entry: Entry) => void;
 
   /** Like a stream, it skips what is trimmed while it reads. */
-  async *read(log: string) {
+  async *read(log: string, from = 1) {
     for (const entry of this.logs.get(log)?.slice() ?? []) {
-      if (entry.revision >= (this.logs.get(log)?.[0]?.revision ?? Infinity)) yield entry;
+      if (entry.revision >= Math.max(from, this.logs.get(log)?.[0]?.revision ?? Infinity)) yield entry;
     }
   }
 

@@ -1,0 +1,121 @@
+import { expect } from "vitest";
+import { loadRun } from "../../src/actors/host/load.js";
+import { Replay } from "../../src/actors/replay/index.js";
+import { runSummary } from "../../src/actors/run/summary.js";
+import { apply, command, schedule } from "../schedule/support.js";
+import { simulate, type World } from "../support/world.js";
+
+const LOG = "run.default.old";
+const ID = { namespace: "default", name: "old" };
+
+/** A schedule with about that many records, and an update early among them. */
+async function age(world: World, records: number) {
+  await apply(world, schedule("old", { cron: "@daily" }));
+  await apply(world, schedule("old", { cron: "@yearly" }, { labels: { updated: "yes" } }));
+  await steer(world, records);
+}
+
+async function steer(world: World, commands: number) {
+  for (let sent = 0; sent < commands; sent++) world.control("old", { type: sent % 2 ? "resume" : "pause" });
+  await world.until(() => world.inbox.held.size === 0);
+  await world.advance("1s");
+}
+
+/** Loads it as an engine would, or with no kind from its first record. */
+async function load({ journal }: World, kind?: string) {
+  const seen = { records: 0, warnings: [] as unknown[] };
+  const counting = Object.assign(Object.create(journal), {
+    async *read(log: string, from?: number) {
+      for await (const entry of journal.read(log, from)) {
+        seen.records += JSON.parse(entry.body).records.length;
+        yield entry;
+      }
+    },
+  });
+  const logger = { debug() {}, info() {}, error() {}, warn: ({ reason }: any) => void seen.warnings.push(reason) };
+  const { run } = (await loadRun({ journal: counting, logger }, { ...ID, kind }))!;
+  return { ...seen, state: { summary: runSummary(run), length: run.length, lastMessage: run.lastMessage } };
+}
+
+function damageCheckpoints({ journal }: World, damage: (record: any) => void) {
+  const entries = journal.logs.get(LOG)!;
+  const intact = entries.map((entry) => entry.body);
+  for (const entry of entries) {
+    const commit = JSON.parse(entry.body);
+    if (commit.records.at(-1).event.type === "checkpointed") damage(commit.records.at(-1));
+    entry.body = JSON.stringify(commit);
+  }
+  return () => intact.forEach((body, at) => (entries[at]!.body = body));
+}
+
+simulate("loading reads only the end of a long log, and gives what the whole log gives", async (world) => {
+  await age(world, 600);
+  const [quick, whole] = [await load(world, "Schedule"), await load(world)];
+  expect(whole.records).toBeGreaterThan(600);
+  expect(quick.records).toBeLessThan(80);
+  expect(quick.state).toEqual(whole.state);
+
+  const reads: unknown[] = [];
+  world.intercept = ({ method, args }, proceed) => (
+    method === "read" && args[0] === LOG && reads.push(args[1]),
+    proceed()
+  );
+  world.restart();
+  await steer(world, 100);
+  expect(reads).toEqual([expect.any(Number)]);
+  expect(await world.get("old")).toMatchObject({
+    state: "Active",
+    labels: { updated: "yes" },
+    schedule: { version: 2 },
+  });
+  expect((await load(world, "Schedule")).records).toBeLessThan(80);
+  expect(world.eventsOf("old").filter((type) => type === "run.started")).toHaveLength(1);
+  await command(world, "old", { type: "delete" });
+});
+
+simulate("events that were not out at a checkpoint are published after a crash", async (world) => {
+  await age(world, 100);
+  world.intercept = ({ method }, proceed) => (method === "announce" ? new Promise(() => {}) : proceed());
+  await steer(world, 200);
+  expect(world.witness.answers.size).toBe(102);
+  world.intercept = undefined;
+  world.restart();
+  await world.answerTo(302);
+  expect(world.witness.answers.size).toBe(302);
+  await command(world, "old", { type: "delete" });
+});
+
+const DAMAGE: Record<string, (record: any) => void> = {
+  "of another version": (record) => (record.event.version = 99),
+  "with no snapshot": (record) => delete record.event.snapshot,
+  "with no context": (record) => (record.event.snapshot.context = {}),
+};
+
+for (const [name, damage] of Object.entries(DAMAGE)) {
+  simulate(`a checkpoint ${name} gives way to the whole log, and a new one follows`, async (world) => {
+    await age(world, 100);
+    const { state } = await load(world);
+    const repair = damageCheckpoints(world, damage);
+    expect(await load(world, "Schedule")).toMatchObject({ state, warnings: [expect.any(String)] });
+    world.restart();
+    expect((await world.get("old")).state).toBe("Active");
+    await steer(world, 2);
+    const again = await load(world, "Schedule");
+    expect(again.warnings).toEqual([]);
+    expect(again.records).toBeLessThan(10);
+    repair();
+    await command(world, "old", { type: "delete" });
+  });
+}
+
+simulate("a replay finds a checkpoint that differs from the log", async (world) => {
+  await age(world, 100);
+  const records = structuredClone(world.records("old")) as any[];
+  const checkpoint = records.find((record) => record.event.type === "checkpointed");
+  checkpoint.event.snapshot.context.cursor++;
+  const replay = new Replay();
+  expect(records.flatMap((record) => replay.step(record).divergence ?? [])).toEqual([
+    expect.stringContaining(`record ${checkpoint.n} is a checkpoint that differs`),
+  ]);
+  await command(world, "old", { type: "delete" });
+});
