@@ -3,6 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { Engine } from "../actors/engine.js";
 import type { Cluster } from "../actors/ports/cluster.js";
 import type { Logger } from "../actors/ports/logger.js";
+import type { NatsFiles } from "../actors/ports/remote.js";
 import type { DataStore } from "../actors/ports/store.js";
 import { systemClock } from "../adapters/clock.js";
 import { openNats } from "../adapters/nats/index.js";
@@ -13,6 +14,7 @@ import { loadPlugins } from "./plugin-modules.js";
 
 export interface EngineSettings {
   natsUrl: string;
+  natsFiles?: NatsFiles;
   backend: "local" | "kubernetes";
   kubeconfig?: string;
   config: Config;
@@ -36,7 +38,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   const { natsUrl, config, configFile, logger, alone } = settings;
   const plugins = new PluginRegistry(await loadPlugins(config.plugins ?? [], configFile));
   const dataStore = await openStore(settings);
-  const nats = await openNats(natsUrl, logger);
+  const nats = await openNats(natsUrl, logger, settings.natsFiles);
   const cluster = await openCluster(settings).catch(async (error: unknown) => {
     await nats.close();
     throw error;

@@ -18,7 +18,11 @@ export async function connect(options: ConnectOptions = {}): Promise<Client> {
     import("../adapters/nats/remote.js"),
   ]);
   try {
-    return new Client(new Session(await connectRemote(location.natsUrl), life), location, options.namespace);
+    return new Client(
+      new Session(await connectRemote(location.natsUrl, location.natsFiles), life),
+      location,
+      options.namespace,
+    );
   } catch (error) {
     await location.release();
     return rethrow(error);

@@ -1,12 +1,16 @@
 import type { ChildProcess } from "node:child_process";
 import type { Socket } from "node:net";
 import { join } from "node:path";
+import type { NatsFiles } from "../actors/ports/remote.js";
 import { SortieError } from "./errors.js";
+import { natsFilesOf } from "./nats-files.js";
 import { callOwner, CONNECTION_FILE, readState, stateDirectory, type Backend, type Connection } from "./state.js";
 
 export interface LocateOptions {
   /** Default: `SORTIE_NATS_URL`, unless `stateDir` is given. */
   natsUrl?: string;
+  /** Credentials and TLS for that server. Default: `SORTIE_NATS_CREDS`, `_CA`, `_CERT` and `_KEY`. */
+  natsFiles?: NatsFiles;
   /** Where `sortie up` keeps its state. Default: `SORTIE_STATE_DIR`, or else the platform's place. */
   stateDir?: string;
   /** Where nothing is up on the state directory, starts an engine that lasts until its last client closes. */
@@ -17,6 +21,7 @@ export interface LocateOptions {
 
 export interface Location {
   natsUrl: string;
+  natsFiles?: NatsFiles;
   /** Known only for the engine of a state directory. */
   backend?: Backend;
   temporary: boolean;
@@ -33,7 +38,8 @@ const STARTS = 5;
 /** `onLost` hears of a temporary engine that died and could not be started again. */
 export async function locate(options: LocateOptions, onLost: (error: unknown) => void): Promise<Location> {
   const natsUrl = options.natsUrl ?? (options.stateDir ? undefined : process.env.SORTIE_NATS_URL);
-  if (natsUrl) return { natsUrl, temporary: false, release: async () => {} };
+  if (natsUrl)
+    return { natsUrl, natsFiles: options.natsFiles ?? natsFilesOf({}), temporary: false, release: async () => {} };
 
   const stateDir = stateDirectory(options.stateDir);
   const first = await attachOrStart(stateDir, options);

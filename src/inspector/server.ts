@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
+import type { NatsFiles } from "../actors/ports/remote.js";
 import type { Client } from "../client/client.js";
 import { connect } from "../client/connect.js";
 import { SortieError, type ErrorCode } from "../client/errors.js";
@@ -14,6 +15,7 @@ export interface HttpOptions {
   /** 0 picks a free one. */
   port: number;
   token: string;
+  natsFiles?: NatsFiles;
 }
 
 export interface HttpServer {
@@ -26,7 +28,7 @@ const STATUS: Partial<Record<ErrorCode, 400 | 404 | 503>> = { Invalid: 400, NotF
 /** It asks the leader over NATS, as any client does, so a standby answers too. */
 export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: () => boolean): Promise<HttpServer> {
   const { host, port, token } = options;
-  const client = await connect({ natsUrl });
+  const client = await connect({ natsUrl, natsFiles: options.natsFiles ?? {} });
   const listener = getRequestListener(routes(client, token, isReady).fetch, { overrideGlobalObjects: false });
   const server = createServer((request, response) => void listener(request, response));
   try {

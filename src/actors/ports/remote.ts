@@ -3,6 +3,17 @@ import type { Document } from "../../spec/document.js";
 import type { PublicEvent } from "../../spec/events.js";
 import type { Downloads, Queries } from "../../spec/queries.js";
 
+/** Paths of the files that a NATS server may ask for. They are read again at each reconnect, so they can be rotated. */
+export interface NatsFiles {
+  /** A `.creds` file, or a file with an nkey's seed. */
+  creds?: string;
+  /** The authority that signed the server's certificate. */
+  ca?: string;
+  /** A client certificate, and its key. */
+  cert?: string;
+  key?: string;
+}
+
 /** The inbox holds the message durably. Its answer is the event with this `sequence`. */
 export interface Receipt {
   sequence: number;

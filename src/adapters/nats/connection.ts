@@ -3,13 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   connect,
   Events,
-  type ConnectionOptions,
   type JetStreamClient,
   type JetStreamManager,
   type NatsConnection,
   type NatsError,
 } from "nats";
+import type { NatsFiles } from "../../actors/ports/remote.js";
 import { QueryError } from "../../spec/queries.js";
+import { causeOf, optionsOf } from "./access.js";
 
 const REQUEST_TIMEOUT_MS = 5000;
 const DROPPED = "the connection to NATS is down";
@@ -33,8 +34,8 @@ export class Connection {
   }
 
   /** The URL may hold a token, or a user and a password. Neither appears in an error. */
-  static async open(url: string, name: string): Promise<Connection> {
-    const options = optionsOf(url);
+  static async open(url: string, name: string, files: NatsFiles = {}): Promise<Connection> {
+    const options = optionsOf(url, files);
     const nats = await connect({
       ...options,
       name,
@@ -127,25 +128,6 @@ function newInterruption(): AbortController {
   // Every reader of a stream listens to it.
   setMaxListeners(0, controller.signal);
   return controller;
-}
-
-function optionsOf(text: string): ConnectionOptions {
-  const urls = text.split(",").map((each) => URL.parse(each.includes("://") ? each.trim() : `nats://${each.trim()}`));
-  if (!urls.every((url): url is URL => url !== null && url.host !== "")) {
-    throw new QueryError("Invalid", "the NATS address is not a URL such as nats://TOKEN@host:4222");
-  }
-  const [user, pass] = [urls[0]!.username, urls[0]!.password].map(decodeURIComponent);
-  const credentials = pass ? { user, pass } : user ? { token: user } : {};
-  return { servers: urls.map((url) => url.host), ...credentials, ...(urls[0]!.protocol === "tls:" && { tls: {} }) };
-}
-
-function causeOf({ code, message }: NatsError): string {
-  const causes: Record<string, string> = {
-    CONNECTION_REFUSED: "nothing is listening there",
-    AUTHORIZATION_VIOLATION: "it refused the credentials in the URL",
-    TIMEOUT: "it did not answer as a NATS server",
-  };
-  return causes[code] ?? message;
 }
 
 /** JetStream's own code for an error, such as 10037 for a message that is not there. */

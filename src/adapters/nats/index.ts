@@ -4,6 +4,7 @@ import type { HintChannel } from "../../actors/ports/hints.js";
 import type { Inbox } from "../../actors/ports/inbox.js";
 import { ENTRY_BYTES, type Journal } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
+import type { NatsFiles } from "../../actors/ports/remote.js";
 import type { Store } from "../../actors/ports/store.js";
 import type { Api } from "../../spec/queries.js";
 import { serveApi } from "./api-server.js";
@@ -13,8 +14,8 @@ import { Connection } from "./connection.js";
 import { NatsHints } from "./hints.js";
 import { NatsInbox } from "./inbox.js";
 import { NatsJournal } from "./journal.js";
+import { provision } from "./provision.js";
 import { NatsStore } from "./store.js";
-import { ensureStreams } from "./streams.js";
 
 /** In an outage every run fails its writes at once, and one line says it all. */
 const QUIET_MS = 10_000;
@@ -32,8 +33,8 @@ export interface NatsPorts {
 }
 
 /** The engine's side of NATS, on one connection. It makes the streams that are missing. */
-export async function openNats(url: string, logger: Logger): Promise<NatsPorts> {
-  const connection = await Connection.open(url, "sortie engine");
+export async function openNats(url: string, logger: Logger, files?: NatsFiles): Promise<NatsPorts> {
+  const connection = await Connection.open(url, "sortie engine", files);
   let reportedAt = -Infinity;
   const onError = (error: Error): void => {
     if (Date.now() - reportedAt < QUIET_MS) return;
@@ -42,7 +43,8 @@ export async function openNats(url: string, logger: Logger): Promise<NatsPorts> 
   };
   try {
     checkServer(connection);
-    const [natsStore] = await Promise.all([NatsStore.open(connection), ensureStreams(connection)]);
+    await provision(connection, logger);
+    const natsStore = await NatsStore.open(connection);
     return {
       journal: new NatsJournal(connection, onError),
       inbox: new NatsInbox(connection, onError),

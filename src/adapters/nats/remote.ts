@@ -1,7 +1,7 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ErrorCode, nuid, type Msg, type NatsError } from "nats";
-import type { EventSelection, Receipt, Remote } from "../../actors/ports/remote.js";
+import type { EventSelection, NatsFiles, Receipt, Remote } from "../../actors/ports/remote.js";
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError, type Downloads, type Queries } from "../../spec/queries.js";
@@ -32,8 +32,8 @@ const DOWNLOADS = ["logs", "outputs", "file", "export"] satisfies (keyof Downloa
 
 type Query = { namespace: string };
 
-export async function connectRemote(natsUrl: string): Promise<Remote> {
-  const connection = await Connection.open(natsUrl, "sortie client");
+export async function connectRemote(natsUrl: string, files?: NatsFiles): Promise<Remote> {
+  const connection = await Connection.open(natsUrl, "sortie client", files);
   const ask = (operation: string) => async (query: Query) => parseJson(await text(call(connection, operation, query)));
   const download = (operation: string) => (query: Query, signal: AbortSignal) =>
     call(connection, operation, query, signal);

@@ -1,50 +1,19 @@
 import {
   AckPolicy,
   DeliverPolicy,
-  DiscardPolicy,
   nanos,
-  RetentionPolicy,
   type ConsumerConfig,
   type JsMsg,
   type MsgRequest,
   type StoredMsg,
-  type StreamConfig,
 } from "nats";
 import { apiCodeOf, type Connection } from "./connection.js";
-import { STREAMS, SUBJECTS } from "./subjects.js";
 
-const STREAM_NOT_FOUND = 10059;
 const MESSAGE_NOT_FOUND = 10037;
 
 /** Messages are up to 1 MiB, and a server cuts off a client that has 64 MiB waiting. */
 const BATCH = 48;
 const PULL_MS = 10_000;
-
-/** None has a limit, and when the server's store is full they refuse what is new and keep what they have. */
-const CONFIGS: (Partial<StreamConfig> & { name: string })[] = [
-  {
-    name: STREAMS.inbox,
-    subjects: [SUBJECTS.submit(">"), "sortie.control.>"],
-    retention: RetentionPolicy.Workqueue,
-    discard: DiscardPolicy.New,
-  },
-  { name: STREAMS.events, subjects: ["sortie.events.>"], discard: DiscardPolicy.New },
-  { name: STREAMS.log, subjects: [SUBJECTS.log(">")], discard: DiscardPolicy.New },
-  { name: STREAMS.summaries, subjects: [SUBJECTS.summary("*", "*")], max_msgs_per_subject: 1 },
-  { name: STREAMS.catalog, subjects: [SUBJECTS.catalog(">")], max_msgs_per_subject: 1 },
-];
-
-/** One that exists is left as its operator has set it. */
-export async function ensureStreams({ manager }: Connection): Promise<void> {
-  await Promise.all(
-    CONFIGS.map((config) =>
-      manager.streams.info(config.name).catch((error: unknown) => {
-        if (apiCodeOf(error) !== STREAM_NOT_FOUND) throw error;
-        return manager.streams.add(config);
-      }),
-    ),
-  );
-}
 
 /** The stream's leader answers, so it is never a replica's stale view. */
 export function storedMessage(

@@ -5,6 +5,8 @@ export const STREAMS = {
   log: "SORTIE_LOG",
   summaries: "SORTIE_SUMMARIES",
   catalog: "SORTIE_CATALOG",
+  /** NATS' name for the stream of the bucket below. */
+  values: "OBJ_SORTIE_VALUES",
 } as const;
 
 export const VALUES_BUCKET = "SORTIE_VALUES";

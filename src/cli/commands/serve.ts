@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { SortieError } from "../../client/errors.js";
+import { natsFilesOf } from "../../client/nats-files.js";
 import { readState, stateDirectory } from "../../client/state.js";
 import { makeStateDirectory, newToken, writeState } from "../host/files.js";
 import { createLogger } from "../host/logger.js";
@@ -17,9 +18,10 @@ export async function serve(flags: EngineFlags & { host: string }): Promise<void
   // Apart from what `sortie up` keeps, which belongs to another installation.
   const stateDir = join(stateDirectory(flags.stateDir), "serve");
   const given = process.env.SORTIE_HTTP_TOKEN;
-  const http = { host: flags.host, port: flags.port ?? 0, token: given || keptToken(stateDir) };
+  const natsFiles = natsFilesOf(flags);
+  const http = { natsFiles, host: flags.host, port: flags.port ?? 0, token: given || keptToken(stateDir) };
   const logger = createLogger();
-  const replica = await startReplica({ ...options, natsUrl, stateDir, http, logger });
+  const replica = await startReplica({ ...options, natsUrl, natsFiles, stateDir, http, logger });
   const interrupted = interruption();
 
   const facts = {

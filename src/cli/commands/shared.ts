@@ -1,8 +1,9 @@
 import type { Client } from "../../client/client.js";
+import { natsFilesOf, type NatsFlags } from "../../client/nats-files.js";
 import { stderr, stdout, type Line } from "../terminal/output.js";
 
 /** What every command takes. */
-export interface Globals {
+export interface Globals extends NatsFlags {
   namespace?: string;
   json?: boolean;
   nats?: string;
@@ -11,12 +12,19 @@ export interface Globals {
 
 /** A run that is to outlive the command needs an engine that does too. */
 export async function withClient<Result>(
-  { namespace, nats, stateDir, detach }: Globals & { detach?: boolean },
+  { namespace, nats, stateDir, detach, ...flags }: Globals & { detach?: boolean },
   use: (client: Client) => Promise<Result>,
 ): Promise<Result> {
   const { connect } = await import("../../client/connect.js");
   const onNotice = (line: string): void => stderr.print(line);
-  const client = await connect({ namespace, natsUrl: nats, stateDir, temporary: !detach, onNotice });
+  const client = await connect({
+    namespace,
+    natsUrl: nats,
+    natsFiles: natsFilesOf(flags),
+    stateDir,
+    temporary: !detach,
+    onNotice,
+  });
   try {
     return await use(client);
   } finally {

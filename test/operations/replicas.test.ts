@@ -1,0 +1,56 @@
+import { connect } from "nats";
+import { expect, onTestFinished, test } from "vitest";
+import { openNats } from "../../src/adapters/nats/index.js";
+import { STREAMS } from "../../src/adapters/nats/subjects.js";
+import { eventually } from "../support/cli.js";
+import { freePort, natsWith, recordingLogger } from "./servers.js";
+
+async function clusterOfThree() {
+  const ports = [await freePort(), await freePort(), await freePort()];
+  const routes = ports.map((port) => `"nats://127.0.0.1:${port}"`).join(", ");
+  return (index: number) =>
+    natsWith(`server_name: n${index}
+      jetstream { store_dir: "." }
+      cluster { name: c, listen: "127.0.0.1:${ports[index]}", routes: [${routes}] }`);
+}
+
+async function replicasOn(url: string) {
+  const nats = await connect({ servers: url });
+  try {
+    const { streams } = await nats.jetstreamManager();
+    const infos = await Promise.all(Object.values(STREAMS).map((name) => streams.info(name)));
+    return [...new Set(infos.map(({ config }) => config.num_replicas))];
+  } finally {
+    await nats.close();
+  }
+}
+
+test("an engine that starts before its cluster has formed waits, and gives every stream three replicas", async () => {
+  const start = await clusterOfThree();
+  const first = await start(0);
+  const logger = recordingLogger();
+  const opening = openNats(first.url, logger);
+  await eventually(() => expect(logger.messages).toContain("waiting for the NATS cluster to form"));
+  await Promise.all([start(1), start(2)]);
+  const ports = await opening;
+  onTestFinished(() => ports.close());
+
+  await eventually(async () => expect(await replicasOn(first.url)).toEqual([3]));
+  expect(await ports.natsStore.write("default/value", Buffer.from("kept"))).toBe(4);
+});
+
+test.runIf(process.env.SORTIE_TEST_LONG)(
+  "with one server of three missing it says so, works, and raises the streams when that server comes",
+  async () => {
+    const start = await clusterOfThree();
+    const [first] = await Promise.all([start(0), start(1)]);
+    const logger = recordingLogger();
+    const ports = await openNats(first.url, logger);
+    onTestFinished(() => ports.close());
+    expect(logger.messages).toContain("these streams have fewer than three replicas until NATS has three servers");
+
+    await start(2);
+    await eventually(async () => expect(await replicasOn(first.url)).toEqual([3]));
+  },
+  120_000,
+);

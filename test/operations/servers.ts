@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer, type AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { onTestFinished } from "vitest";
+import type { Logger } from "../../src/actors/ports/logger.js";
+import { natsProgram } from "../support/nats.js";
+
+/** It goes when the test ends. */
+export function scratch(): string {
+  const directory = mkdtempSync(join(tmpdir(), "sortie-operations-"));
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  return directory;
+}
+
+/** A nats-server with this configuration, which keeps its store in its directory. It is killed when the test ends. */
+export async function natsWith(config: string, { directory = scratch(), port = -1 } = {}) {
+  writeFileSync(join(directory, "nats.conf"), `host: 127.0.0.1\nport: ${port}\n${config}\n`);
+  const child = spawn(await natsProgram(), ["-c", "nats.conf"], {
+    cwd: directory,
+    stdio: ["ignore", "ignore", "pipe"],
+  });
+  const exited = once(child, "exit");
+  const stop = async (signal: NodeJS.Signals = "SIGTERM") => {
+    child.kill(signal);
+    await exited;
+  };
+  onTestFinished(() => stop("SIGKILL"));
+  const said: string[] = [];
+  const bound = await new Promise<number>((resolve, reject) => {
+    createInterface({ input: child.stderr })
+      .on("line", (line) => {
+        said.push(line);
+        const listening = /Listening for client connections on .*:(\d+)$/.exec(line);
+        if (listening) resolve(Number(listening[1]));
+      })
+      .on("close", () => reject(new Error(said.join("\n"))));
+  });
+  return { url: `nats://127.0.0.1:${bound}`, port: bound, directory, said, stop };
+}
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await once(server.close(), "close");
+  return port;
+}
+
+export function recordingLogger(): Logger & { messages: string[] } {
+  const messages: string[] = [];
+  const write = (_: object, message: string) => void messages.push(message);
+  return { messages, debug: write, info: write, warn: write, error: write };
+}
