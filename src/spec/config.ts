@@ -65,6 +65,21 @@ const pool = z.strictObject({
     .describe("A namespace has weight 1 and no cap unless it is listed."),
 });
 
+const resourceKind = z.strictObject({
+  group: z.string().optional().describe("Its API group, with no version. Default: the core group."),
+  kind: z.string().min(1).describe("Such as `RayJob`."),
+  plural: z.string().min(1).optional().describe("Its name in RBAC rules. Default: the kind in lower case, with an s."),
+});
+
+export const DEFAULT_RESOURCE_KINDS: z.infer<typeof resourceKind>[] = [{ group: "batch", kind: "Job" }];
+
+const kubectl = z
+  .strictObject({
+    enabled: z.boolean().describe("False leaves them to another installation. Default true."),
+    events: z.boolean().describe("Records a Kubernetes Event at each change of a resource's phase. Default false."),
+  })
+  .partial();
+
 export const configSchema = z
   .strictObject({
     defaults: podDefaults.describe("What a pod gets where its task says nothing."),
@@ -75,6 +90,8 @@ export const configSchema = z
       .describe("Links shown with each attempt. `url` holds expressions."),
     namespaces: z.array(dnsLabel).describe("The namespaces that runs may use. Default: any."),
     serviceAccounts: z.array(z.string()).describe("Those that pods may use, as NAME or NAMESPACE/NAME. Default: any."),
+    resourceKinds: z.array(resourceKind).describe("What a task's `resource` may create. Default: only a Job."),
+    kubectl: kubectl.describe("Sortie's custom resources, where their CRDs are installed."),
     store: z
       .strictObject({ directory: directoryStore.describe("A directory."), s3: s3Store.describe("An S3 bucket.") })
       .partial()

@@ -12,7 +12,12 @@ import {
   type WorkflowTemplate,
 } from "./workflow/schema.js";
 
-export const API_VERSION = "sortie.dev/v1";
+export const GROUP = "sortie.dev";
+export const API_VERSION = `${GROUP}/v1` as const;
+
+export function pluralOf(kind: string): string {
+  return `${kind.toLowerCase()}s`;
+}
 
 /** Names the finished run, as `NAME/UID`, whose successes this run keeps. */
 export const RECOVERS_ANNOTATION = "sortie.dev/recovers";

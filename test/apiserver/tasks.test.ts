@@ -236,9 +236,11 @@ describe.concurrent("verdicts", () => {
   });
 
   test("a custom resource succeeds or fails through `resource`, across a restart, and is let go", async (context) => {
-    const own = await ownEngine(context, {});
-    const space = await Workspace.on(own);
-    const { kind, mice } = await installMice(cluster, space.namespace);
+    const namespace = await cluster.namespace();
+    const { kind, mice } = await installMice(cluster, namespace);
+    const resourceKinds = [{ group: `${namespace}.example.com`, kind: "Mouse", plural: "mice" }];
+    const own = await ownEngine(context, { config: { resourceKinds } });
+    const space = new Workspace(own.client, namespace);
     const resource = {
       manifest: { ...kind, spec: { maze: "${{ attempt }}" } },
       successWhen: 'object.status.state == "Out"',

@@ -1,7 +1,8 @@
 import type { PluginState } from "../../machines/execution.js";
 import { failuresBlamedOn } from "../../machines/task/attempts.js";
 import type { BuildContext, Plugin } from "../../plugins/plugin.js";
-import type { Config } from "../../spec/config.js";
+import { resourcePlugin } from "../../plugins/resource/index.js";
+import { DEFAULT_RESOURCE_KINDS, type Config } from "../../spec/config.js";
 import { WORKING_DIRECTORY_ANNOTATION } from "../../spec/document.js";
 import { PermanentError } from "../../spec/failure.js";
 import type { StagePlan } from "../../spec/files.js";
@@ -50,6 +51,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
     hasStore: services.dataStore !== undefined,
     view: services.dataStore?.view(placeOf(id)),
   });
+  if (plugin.id === resourcePlugin.id) checkKind(built.resource, services.config);
   checkServiceAccounts(built.resource, run.id.namespace, services.config);
   const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];
   const annotations = directory === undefined ? undefined : { [WORKING_DIRECTORY_ANNOTATION]: directory };
@@ -75,6 +77,17 @@ export async function podTemplateOf({ services, run }: Job, task: Task): Promise
   const template = await services.podTemplates.read(run.id, name);
   if (template || task.podTemplate === undefined) return template;
   throw new PermanentError("PodTemplateNotFound", `the namespace ${run.id.namespace} has no PodTemplate "${name}"`);
+}
+
+/** The engine's credentials reach more than a task may borrow. Other plugins are the operator's own choice. */
+function checkKind({ apiVersion, kind }: Resource, { resourceKinds = DEFAULT_RESOURCE_KINDS }: Config): void {
+  const group = apiVersion.split("/").at(-2) ?? "";
+  if (resourceKinds.some((allowed) => allowed.kind === kind && (allowed.group ?? "") === group)) return;
+  throw new PermanentError(
+    "NotAllowed",
+    `resource may create only the kinds in the configuration's resourceKinds, which by default has only a Job; ` +
+      `have { ${group && `group: ${group}, `}kind: ${kind} } added`,
+  );
 }
 
 /** It looks at every depth, since a Job or a custom resource has its pods' accounts wherever it likes. */
