@@ -4,6 +4,7 @@ import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { dirname } from "node:path";
 import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
 import { connectKubernetes } from "../../src/adapters/kubernetes/index.js";
 import { findTarget } from "../../src/adapters/kubernetes/kubeconfig.js";
@@ -58,6 +59,13 @@ test.each<[string, (response: ServerResponse) => void, object]>([
   for (const method of ["read", "delete"] as const) {
     await expect(cluster[method](ref)).rejects.toMatchObject({ name: "ClusterError", ...error });
   }
+});
+
+test("the kubelet's complaint about a removed container is no part of its logs", async () => {
+  const complaint = `rpc error: code = NotFound desc = an error occurred when try to find container "${"a1".repeat(32)}": not found`;
+  const cluster = await given((response) => response.end(`héllo\n${complaint}`));
+  const logs = await cluster.logs({ ...POD, namespace: "team", name: "p" }, { container: "main", follow: true });
+  expect(await text(logs!)).toBe("héllo\n");
 });
 
 test("a watch reads the same however its bytes are cut, past a bad line and up to its error", async () => {

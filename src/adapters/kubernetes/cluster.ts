@@ -165,13 +165,17 @@ export class KubernetesCluster implements Cluster {
 /** A kubelet that has dropped a container's logs answers 200, with this in their place. */
 const DROPPED_LOGS = /^unable to retrieve container logs for [\w-]+:\/\/[0-9a-f]+$/;
 
+/** And one that was following a container when it was removed ends the stream with this. */
+const REMOVED_CONTAINER = /rpc error: code = NotFound desc = [^\n]{0,100}[0-9a-f]{64}[^\n]{0,30}$/;
+
 async function* unlessDropped(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
   let isFirst = true;
   for await (const chunk of chunks) {
     if (isFirst && DROPPED_LOGS.test(Buffer.from(chunk).toString()))
       throw new ClusterError(410, "the node has already dropped the container's logs");
     isFirst = false;
-    yield chunk;
+    const complaint = REMOVED_CONTAINER.exec(Buffer.from(chunk.subarray(-256)).toString("latin1"))?.[0] ?? "";
+    if (chunk.length > complaint.length) yield chunk.subarray(0, chunk.length - complaint.length);
   }
 }
 
