@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { durationMs } from "../spec/duration.js";
-import { POD } from "../spec/kubernetes.js";
+import { POD, type Resource } from "../spec/kubernetes.js";
 import type { Api } from "../spec/queries.js";
 import { messageOf } from "../spec/text.js";
 import { ApiQueue } from "./api-queue.js";
@@ -97,8 +97,10 @@ export class Engine {
       Ledger.open<Reservation>("reservations", ledgerPorts),
       Pools.open(config.pools, ledgerPorts),
     ]);
-    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces });
     const api = new ApiQueue(clock, lease);
+    const reaper = new Reaper({ ...ports, api, signal });
+    const isIgnored = (resource: Resource): boolean => reaper.hasRemoved(resource);
+    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces, isIgnored });
     const values = new Values({ nats: ports.natsStore, data: ports.dataStore });
     const services: Services = {
       ...ports,
@@ -116,7 +118,7 @@ export class Engine {
         return supervisor;
       },
       quota: new QuotaGate(clock),
-      reaper: new Reaper({ ...ports, api, signal }),
+      reaper,
       podTemplates: new PodTemplates(ports.cluster),
       followedLogs: new Set(),
     };

@@ -167,7 +167,7 @@ describe("time limits", () => {
 describe("hints", () => {
   simulate("a pod is lost only once a live read says so", running, async (world) => {
     const pod = await startRunning(world);
-    world.hints.publish({ watcher: "other", sequence: 1, hints: [{ resource: pod, gone: true }] });
+    world.hints.publish(JSON.stringify({ watcher: "other", sequence: 1, hints: [{ resource: pod, gone: true }] }));
     world.cluster.once("list", async (_, proceed) => ({ ...((await proceed()) as object), items: [] }));
     await world.advance("70s");
     expect([world.cluster.calls.read, world.stateOf("job")]).toEqual([2, "Started.Running"]);
@@ -207,7 +207,7 @@ describe("hints", () => {
     await startRunning(world);
     const repeatAll = async () => {
       const before = world.records("job").length;
-      for (const batch of batches.toReversed()) world.hints.publish(batch);
+      for (const batch of batches.toReversed()) world.hints.publish(JSON.stringify(batch));
       await world.advance("5s");
       expect(world.records("job")).toHaveLength(before);
     };

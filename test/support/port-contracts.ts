@@ -240,10 +240,10 @@ function hintsContract(hints: () => HintChannel) {
       sequence,
       hints: [],
     }));
-    for (const batch of batches.slice(0, 2)) hints().publish(batch);
+    for (const batch of batches.slice(0, 2)) hints().publish(JSON.stringify(batch));
     await eventually(() => expect(heard[1]).toHaveLength(2));
     leaves.abort();
-    hints().publish(batches[2]!);
+    hints().publish(JSON.stringify(batches[2]));
     await hints().flush();
     await eventually(() => expect(heard).toEqual([batches, batches.slice(0, 2)]));
   });

@@ -16,7 +16,7 @@ export function podOf(installation: string, namespace: string, name: string): Po
 export function recordedWatcher(options: Omit<WatcherOptions, "hints" | "logger">) {
   const batches: HintBatch[] = [];
   const channel = {
-    publish: (batch: HintBatch) => void batches.push(batch),
+    publish: (batch: string) => void batches.push(JSON.parse(batch)),
     flush: vi.fn(async () => {}),
     subscribe() {},
   };

@@ -14,6 +14,7 @@ export class Reaper {
 
   constructor(private readonly services: Pick<Services, "cluster" | "api" | "logger" | "signal">) {}
 
+  /** From the moment that it begins to. */
   hasRemoved({ metadata }: Resource): boolean {
     return this.removed.has(metadata.uid!);
   }
@@ -21,8 +22,13 @@ export class Reaper {
   /** Deleting before the release saves the API server a write. */
   async remove(ref: ExactRef, isDeleted = false): Promise<void> {
     const { cluster } = this.services;
-    if (isDeleted || (await cluster.delete(ref))) await cluster.release(ref);
     this.removed.set(ref.uid, true);
+    try {
+      if (isDeleted || (await cluster.delete(ref))) await cluster.release(ref);
+    } catch (error) {
+      this.removed.delete(ref.uid);
+      throw error;
+    }
   }
 
   /** For a resource that the log shows to be closed, or does not hold as its attempt's. The sweep retries a failure. */

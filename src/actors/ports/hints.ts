@@ -28,7 +28,8 @@ export const HINT_BATCH_BYTES = 512 * 1024;
 
 /** At most once, in order. */
 export interface HintChannel {
-  publish(batch: HintBatch): void;
+  /** Takes a batch as JSON, since the sender has had to write that to know that it fits. */
+  publish(batch: string): void;
 
   /** Resolves once what was published has left, or cannot: it keeps a long list from filling the memory. */
   flush(): Promise<void>;

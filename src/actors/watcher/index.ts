@@ -1,4 +1,4 @@
-import { INSTALLATION_LABEL, type ResourceKind } from "../../spec/kubernetes.js";
+import { INSTALLATION_LABEL, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
 import type { Clock } from "../ports/clock.js";
 import type { Cluster } from "../ports/cluster.js";
 import type { HintChannel } from "../ports/hints.js";
@@ -16,6 +16,8 @@ export interface WatcherOptions {
   namespaces?: string[];
   /** Tells this watcher's batches from another's. By default, the time. */
   id?: string;
+  /** For what we are removing ourselves: the echoes of that would be half of all hints. */
+  isIgnored?: (resource: Resource) => boolean;
 }
 
 interface WatchedKind {
@@ -33,8 +35,8 @@ export class Watcher {
   private stopped = false;
 
   constructor(private readonly options: WatcherOptions) {
-    const { id, hints, clock, logger } = options;
-    this.publisher = new HintPublisher(id ?? clock.now().toString(36), hints, clock, logger);
+    const { id, hints, clock, logger, isIgnored } = options;
+    this.publisher = new HintPublisher(id ?? clock.now().toString(36), hints, clock, logger, isIgnored);
   }
 
   /** Makes sure that resources of this kind in this namespace are seen. Cheap enough to call before each create. */

@@ -32,6 +32,7 @@ export class HintPublisher {
     private readonly channel: HintChannel,
     private readonly clock: Clock,
     private readonly logger: Logger,
+    private readonly isIgnored: (resource: Resource) => boolean = () => false,
   ) {}
 
   startHeartbeat(): void {
@@ -51,9 +52,10 @@ export class HintPublisher {
 
   /** Sends them at once. It resolves late only when the channel has fallen behind. */
   async publish(sightings: Hint[]): Promise<void> {
-    let batch: Hint[] = [];
+    let batch: string[] = [];
     let batchBytes = 0;
     for (const sighting of sightings) {
+      if (sighting.resource?.metadata && this.isIgnored(sighting.resource)) continue;
       const fitted = fit(sighting, trim) ?? fit({ ...sighting, partial: true }, identify);
       if (!fitted) {
         this.logger.warn({ name: sighting.resource?.metadata?.name }, "Skipped a resource that cannot be read");
@@ -64,7 +66,7 @@ export class HintPublisher {
         batch = [];
         batchBytes = 0;
       }
-      batch.push(fitted.hint);
+      batch.push(fitted.text);
       batchBytes += fitted.bytes;
       this.unflushedBytes += fitted.bytes;
     }
@@ -74,17 +76,19 @@ export class HintPublisher {
     await this.channel.flush();
   }
 
-  private send(hints: Hint[], listing?: Listing): void {
-    this.channel.publish({ watcher: this.watcher, sequence: ++this.sequence, hints, ...(listing && { listing }) });
+  private send(hints: string[], listing?: Listing): void {
+    const head = stringifyJson({ watcher: this.watcher, sequence: ++this.sequence, listing });
+    this.channel.publish(`${head.slice(0, -1)},"hints":[${hints.join(",")}]}`);
   }
 }
 
 /** Nothing where the reduced resource is too large, or too malformed to reduce. */
-function fit(sighting: Hint, reduce: (resource: Resource) => Resource): { hint: Hint; bytes: number } | undefined {
+function fit(sighting: Hint, reduce: (resource: Resource) => Resource): { text: string; bytes: number } | undefined {
   try {
     const hint = { ...sighting, resource: reduce(sighting.resource) };
-    const bytes = Buffer.byteLength(stringifyJson(hint)) + ",".length;
-    return hint.resource.metadata.uid && bytes <= HINTS_BYTES ? { hint, bytes } : undefined;
+    const text = stringifyJson(hint);
+    const bytes = Buffer.byteLength(text) + ",".length;
+    return hint.resource.metadata.uid && bytes <= HINTS_BYTES ? { text, bytes } : undefined;
   } catch {
     return undefined;
   }

@@ -1,5 +1,5 @@
 import type { HintBatch, HintChannel } from "../../actors/ports/hints.js";
-import { parseJson, stringifyJson } from "../../spec/json.js";
+import { parseJson } from "../../spec/json.js";
 import type { Connection } from "./connection.js";
 import { SUBJECTS } from "./subjects.js";
 
@@ -10,9 +10,9 @@ export class NatsHints implements HintChannel {
     private readonly onError: (error: Error) => void,
   ) {}
 
-  publish(batch: HintBatch): void {
+  publish(batch: string): void {
     const { nats } = this.connection;
-    if (!nats.isClosed()) nats.publish(SUBJECTS.hints, Buffer.from(stringifyJson(batch)));
+    if (!nats.isClosed()) nats.publish(SUBJECTS.hints, Buffer.from(batch));
   }
 
   flush(): Promise<void> {

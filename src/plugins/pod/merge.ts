@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { setKey } from "../../spec/json.js";
 import type { Container, PodSpec } from "../../spec/kubernetes.js";
 import { mergeResources } from "./resources.js";
 
@@ -47,13 +48,15 @@ export function mergePodSpecs<Over extends Partial<PodSpec>>(under: Partial<PodS
 }
 
 function byField<T extends object>(under: T, over: T, rules: Rules<T> = {}): T {
-  const merged = new Map(Object.entries(under).filter(([, value]) => value != null));
-  for (const [key, value] of Object.entries(over)) {
+  const merged: Record<string, unknown> = {};
+  for (const key in under) if (under[key] != null) setKey(merged, key, under[key]);
+  for (const key in over) {
+    const value = over[key];
     if (value == null) continue;
-    const rule = Object.hasOwn(rules, key) ? (rules[key as keyof T] as Merge<unknown>) : undefined;
-    merged.set(key, rule && merged.has(key) ? rule(merged.get(key), value) : value);
+    const rule = Object.hasOwn(rules, key) && Object.hasOwn(merged, key) ? (rules[key] as Merge<unknown>) : undefined;
+    setKey(merged, key, rule ? rule(merged[key], value) : value);
   }
-  return Object.fromEntries(merged) as T;
+  return merged as T;
 }
 
 /** The lower layer's entries come first, so that the upper layer's `$(VAR)` references can see them. */

@@ -45,9 +45,9 @@ function trimMetadata(metadata: ObjectMeta): ObjectMeta {
 }
 
 function ourMarks(marks: Record<string, string> = {}): Record<string, string> {
-  return Object.fromEntries(
-    Object.entries(marks).filter(([key]) => key.startsWith(OUR_PREFIX) || key === PRIMARY_ANNOTATION),
-  );
+  const ours: Record<string, string> = {};
+  for (const key in marks) if (key.startsWith(OUR_PREFIX) || key === PRIMARY_ANNOTATION) ours[key] = marks[key]!;
+  return ours;
 }
 
 function trimContainer({ name, restartPolicy, resources }: Container): Container {

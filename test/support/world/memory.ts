@@ -149,8 +149,8 @@ export class MemoryBulletin implements Bulletin {
 export class MemoryHints implements HintChannel {
   private readonly listeners = new Set<(batch: HintBatch) => void>();
 
-  publish(batch: HintBatch) {
-    for (const listener of this.listeners) listener(overTheWire(batch));
+  publish(batch: string) {
+    for (const listener of this.listeners) listener(parseJson(batch) as unknown as HintBatch);
   }
 
   async flush() {}
