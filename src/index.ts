@@ -13,6 +13,15 @@ export type {
   StoredDefinition,
   SubmitOptions,
 } from "./client/client.js";
+export type { NatsFiles } from "./actors/ports/remote.js";
+export {
+  cel,
+  WorkflowBuilder,
+  type BuiltWorkflow,
+  type NodeOptions,
+  type NodeRef,
+  type Ref,
+} from "./client/builder.js";
 export { connect, type ConnectOptions } from "./client/connect.js";
 export { SortieError, type ErrorCode } from "./client/errors.js";
 export type { WaitOptions } from "./client/wait.js";

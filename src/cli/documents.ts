@@ -1,13 +1,19 @@
-import type { SubmitOptions } from "../client/client.js";
+import type { Client, SubmitOptions } from "../client/client.js";
 import { SortieError } from "../client/errors.js";
-import { draft, inputsOf, reading, unknownInput } from "../client/prepare.js";
-import type { Document } from "../spec/document.js";
+import { inputsOf, isText, ownDeclarations, type Declarations } from "../client/inputs.js";
+import { prefixOf } from "../client/names.js";
+import { draft, reading, unknownInput } from "../client/prepare.js";
+import { API_VERSION, type DefinitionDocument, type Document } from "../spec/document.js";
 import { parseJson, type Json, type JsonObject } from "../spec/json.js";
 import { LIMITS } from "../spec/limits.js";
+import { quote } from "../spec/problem.js";
 import { readDocuments, readValue } from "../spec/read.js";
 import { Unquoted } from "../spec/reading/scalars.js";
 import { parseSource } from "../spec/reading/source.js";
 import { shellSplices } from "../spec/render.js";
+import { callableOf, parseRef } from "../spec/workflow/definition.js";
+import type { InputDeclaration } from "../spec/workflow/inputs.js";
+import { definitionRef, isReference, type Reference } from "../spec/workflow/schema.js";
 import { readSource, sourceName } from "./source.js";
 import { stderr } from "./terminal/output.js";
 import type { Assignment } from "./values.js";
@@ -21,28 +27,96 @@ export interface DocumentFlags {
 export interface Submission extends SubmitOptions {
   document: Document;
   warnings: string[];
+  /** Required inputs that have no value. The document is valid, but cannot run. */
+  missing: string[];
 }
 
-/** Checks all of a file's documents, and prints their warnings, before an engine is looked for. */
-export async function readSubmissions(file: string, flags: DocumentFlags): Promise<Submission[]> {
-  const { namespace, input = [] } = flags;
+/** What is to be submitted, before `--input` is applied. */
+export interface Batch {
+  /** For warnings. */
+  origin: string;
+  documents: Document[];
+  items?: Json[];
+}
+
+export async function readBatch(file: string, flags: DocumentFlags): Promise<Batch> {
   if (file === "-" && flags.items === "-")
     throw new SortieError("Invalid", "The document and --items cannot both be stdin.");
   const text = await readSource(file, LIMITS.fileBytes);
   const documents = reading(() => readDocuments(text, sourceName(file), flags.items !== undefined));
   const items =
     flags.items === undefined ? undefined : parseItems(await readSource(flags.items), sourceName(flags.items));
+  return { origin: sourceName(file), documents, items };
+}
 
-  const known = documents.flatMap((document) => Object.keys(inputsOf(document)));
-  for (const [name] of input) if (!known.includes(name)) throw unknownInput(name, known);
+/** A document of either kind runs a definition of either kind. */
+export function batchOfRef(ref: string): Batch {
+  if (!definitionRef.safeParse(ref).success)
+    throw new SortieError("Invalid", "--ref takes a definition's NAME, or NAME@VERSION.");
+  const metadata = { generateName: prefixOf(parseRef(ref).name) };
+  return { origin: "--ref", documents: [{ apiVersion: API_VERSION, kind: "Workflow", metadata, spec: { ref } }] };
+}
 
-  return documents.map((document) => {
-    const options = { namespace, inputs: inputsFor(document, input), items };
-    draft(document, options);
+/** Whether a document of it runs a definition whose inputs only the engine knows. */
+export function needsEngine({ documents }: Batch): boolean {
+  return documents.some((document) => !declarationsIn(documents, document));
+}
+
+/** Applies `--input` by each input's type, checks every document, and prints their warnings. */
+export async function submissionsOf(
+  { origin, documents, items }: Batch,
+  { namespace, input = [] }: DocumentFlags,
+  client?: Client,
+): Promise<Submission[]> {
+  const declarations: (Declarations | undefined)[] = [];
+  for (const document of documents) {
+    const own = declarationsIn(documents, document);
+    declarations.push(own ?? (await client?.definition((document.spec as Reference).ref, document.metadata))?.inputs);
+  }
+  const known = declarations.flatMap((declared) => Object.keys(declared ?? Object.fromEntries(input)));
+  for (const [name] of input) {
+    if (known.includes(name)) continue;
+    if (documents.every(({ kind }) => kind === "Definition"))
+      throw new SortieError(
+        "Invalid",
+        "A definition is stored as it is written. Give --input to `sortie run --ref NAME`.",
+      );
+    if (known.length > 0 || !documents.some(({ spec }) => isReference(spec))) throw unknownInput(name, known);
+    throw new SortieError("Invalid", `There is no input ${quote(name)}; the definition takes none`);
+  }
+
+  return documents.map((document, at) => {
+    const declared = declarations[at];
+    const options = { namespace, inputs: inputsFor(declared, input), items };
+    const given = inputsOf(draft(document, options).document);
+    const missing = Object.keys(declared ?? {}).filter(
+      (name) =>
+        declared![name]!.default === undefined &&
+        !Object.hasOwn(isReference(document.spec) ? given : (options.inputs ?? {}), name),
+    );
     const warnings = shellSplices(document);
-    for (const warning of warnings) stderr.print([["yellow", "warning: "], `${sourceName(file)}: ${warning}`]);
-    return { ...options, document, warnings };
+    for (const warning of warnings) stderr.print([["yellow", "warning: "], `${origin}: ${warning}`]);
+    return { ...options, document, warnings, missing };
   });
+}
+
+/** Reads a word of the command line as a value of that type. */
+export function typedValue(text: string, declaration: InputDeclaration | undefined, flag: string): Json {
+  return isText(declaration) ? text : reading(() => readValue(text, flag));
+}
+
+/** The inputs that `--input` can set. Nothing where the document runs a definition that is not beside it. */
+function declarationsIn(documents: Document[], document: Document): Declarations | undefined {
+  const { kind, metadata, spec } = document;
+  if (kind === "Definition") return {};
+  if (!isReference(spec)) return ownDeclarations(document);
+  const beside = documents.findLast(
+    (each): each is DefinitionDocument =>
+      each.kind === "Definition" && each.metadata.name === spec.ref && each.metadata.namespace === metadata.namespace,
+  );
+  if (!beside) return undefined;
+  const { declared, fixed } = callableOf(beside.spec);
+  return Object.fromEntries(Object.entries(declared).filter(([name]) => !Object.hasOwn(fixed, name)));
 }
 
 export function parseItems(text: string, file: string): Json[] {
@@ -75,13 +149,9 @@ function asWritten(path: string, text: string): unknown {
   return [...parseSource(text)][0]!.value;
 }
 
-function inputsFor(document: Document, assignments: Assignment[]): JsonObject | undefined {
-  const defaults = inputsOf(document);
+function inputsFor(declared: Declarations | undefined, assignments: Assignment[]): JsonObject | undefined {
   const entries = assignments
-    .filter(([name]) => Object.hasOwn(defaults, name))
-    .map(([name, text]) => [
-      name,
-      typeof defaults[name] === "string" ? text : reading(() => readValue(text, `--input ${name}`)),
-    ]);
+    .filter(([name]) => !declared || Object.hasOwn(declared, name))
+    .map(([name, text]) => [name, typedValue(text, declared?.[name], `--input ${name}`)]);
   return entries.length > 0 ? (Object.fromEntries(entries) as JsonObject) : undefined;
 }

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { Command, Option } from "commander";
+import { Argument, Command, Option } from "commander";
 import { checkName } from "../client/names.js";
 import { EXIT } from "./failure.js";
 import { stderr } from "./terminal/output.js";
@@ -21,7 +21,7 @@ export async function runProgram(args: string[]): Promise<number> {
     version: string;
   };
   const program = new Command("sortie")
-    .description("Runs tasks and arrays on Kubernetes, or as processes on this machine.")
+    .description("Runs tasks, arrays and workflows on Kubernetes, or as processes on this machine.")
     .option("-n, --namespace <name>", "(default: a document's own, or default)")
     .option("--json", "print exactly one JSON value on stdout")
     .option("--nats <url>", "the engine's NATS server (env: SORTIE_NATS_URL)")
@@ -49,12 +49,11 @@ export async function runProgram(args: string[]): Promise<number> {
       });
   };
   const index = (): Option => new Option("--index <n>", "one shard of an array").argParser(integer(0));
+  const node = (): Option => new Option("--node <path>", "one node of a workflow, such as train or train/fit");
   const label = (): Option =>
     new Option("-l, --label <key=value>", "runs with these labels; repeat it or use commas").argParser(labels);
   const input = (): Option =>
-    new Option("-i, --input <key=value>", "replace a default of spec.inputs; repeat it for more").argParser(
-      assignments,
-    );
+    new Option("-i, --input <key=value>", "give an input its value; repeat it for more").argParser(assignments);
   const items = (): Option => new Option("--items <file>", "the array's items: a JSON list, or one on each line");
   const detach = (): Option =>
     new Option("-d, --detach", "print the run's name once it is accepted, and leave it going");
@@ -67,18 +66,20 @@ export async function runProgram(args: string[]): Promise<number> {
 
   program.commandsGroup("Run:");
   define(
-    "run <file>",
+    "run [file]",
     "Submit a document, and follow it to its result",
     async () => (await import("./commands/run.js")).run,
     [
       "sortie run task.yaml --input rate=0.1",
       "sortie run resize.yaml --items photos.txt",
+      "sortie run --ref nightly@3 --input day=2027-01-31",
       "sortie wait $(sortie run --detach task.yaml)",
       "cat task.yaml | sortie run - --json",
     ],
   )
     .addOption(input())
     .addOption(items())
+    .addOption(new Option("--ref <name[@version]>", "run a stored definition, in place of a file").conflicts("items"))
     .addOption(detach());
   define(
     "recover <run>",
@@ -87,6 +88,7 @@ export async function runProgram(args: string[]): Promise<number> {
     [
       "sortie recover train --dry-run",
       "sortie recover train --set resources.limits.memory=16Gi --set 'command[1]=v2.py'",
+      "sortie recover release --set nodes.train.task.image=trainer:2 --set inputs.epochs=5",
     ],
   )
     .option("--set <path=value>", "change a field of spec; repeat it for more", assignments)
@@ -110,7 +112,10 @@ export async function runProgram(args: string[]): Promise<number> {
   define("get <run>", "Show a run's summary", async () => (await look()).get, [
     "sortie get train",
     "sortie get resize --index 12 --json",
-  ]).addOption(index());
+    "sortie get release --node train",
+  ])
+    .addOption(node())
+    .addOption(index());
   define("list", "List runs: live ones, and then the latest to end", async () => (await look()).list, [
     "sortie list --phase failed --since 2h",
     "sortie list -A -l team=vision",
@@ -124,7 +129,10 @@ export async function runProgram(args: string[]): Promise<number> {
   define("why <run>", "Say why a run failed or waits, and what to do", async () => (await look()).why, [
     "sortie why train",
     "sortie why resize --index 12",
-  ]).addOption(index());
+    "sortie why release --node train",
+  ])
+    .addOption(node())
+    .addOption(index());
   define("logs <run>", "Print a task's output, also after its pod is gone", async () => (await fetch()).logs, [
     "sortie logs -f train",
     "sortie logs resize --index 12 --attempt 0",
@@ -132,11 +140,27 @@ export async function runProgram(args: string[]): Promise<number> {
     .option("-f, --follow", "wait for the container to start, and go on until it ends")
     .option("--attempt <n>", "from 0 (default: the latest)", integer(0))
     .option("-c, --container <name>", "(default: the primary)")
+    .addOption(node())
     .addOption(index())
     .addOption(new Option("--raw", "the exact bytes, with control characters left as they are").conflicts("json"));
   define("download <reference>", "Fetch a file that a task gave as an output", async () => (await fetch()).download, [
     'sortie download "$(sortie get train --json | jq -r .outputs.model)" -o model.pt',
   ]).option("-o, --output <file>", "where to put it (default: stdout)");
+  const catalog = () => import("./commands/catalog.js");
+  define(
+    "definitions [name]",
+    "List stored definitions, or show one's inputs",
+    async () => (await catalog()).definitions,
+    ["sortie definitions", "sortie definitions nightly@3 --json"],
+  );
+  define("cache", "List or evict cached results", async () => (await catalog()).cache, [
+    "sortie cache",
+    "sortie cache evict --run train",
+  ])
+    .addArgument(new Argument("[action]", "what to do").choices(["list", "evict"]).default("list"))
+    .argument("[keys...]", "the entries to evict")
+    .option("--run <name>", "the entries that this run stored")
+    .option("--all", "evict all of the namespace's entries");
   define(
     "upload <path>",
     "Store a file or a directory for tasks, and print its reference",
@@ -151,12 +175,23 @@ export async function runProgram(args: string[]): Promise<number> {
     "sortie abort -l sweep=lr",
   ])
     .addOption(label())
+    .option("--force", "stop a workflow's finally nodes too")
     .option("--reason <text>", "kept in the run's summary");
+  define("signal <run> <node>", "Answer a workflow's gate", async () => (await import("./commands/signal.js")).signal, [
+    "sortie signal release approve --approve",
+    "sortie signal release approve --reject --reason 'accuracy fell'",
+    "sortie signal release tag --value 1.10",
+  ])
+    .option("--approve", "let an approval through")
+    .option("--reject", "fail the gate")
+    .option("--value <value>", "read as the type that the gate waits for")
+    .option("--reason <text>", "kept with the answer")
+    .option("--by <name>", "who answers, which nothing verifies (default: your login)");
   define("pause <run>", "Start nothing more of a run; what is running goes on", async () => (await control()).pause, [
     "sortie pause resize",
   ]);
   define("resume <run>", "Let a paused run go on", async () => (await control()).resume, ["sortie resume resize"]);
-  define("scale <run>", "Change the parallelism of a running array", async () => (await control()).scale, [
+  define("scale <run>", "Change the parallelism of an array or a workflow", async () => (await control()).scale, [
     "sortie scale resize 500",
   ]).argument("<parallelism>", "the most shards in progress at once", integer(1));
   define("pools [pool]", "Show token pools, or resize one", async () => (await control()).pools, [

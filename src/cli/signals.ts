@@ -1,10 +1,18 @@
 import { EXIT } from "./failure.js";
 
-/** Aborted by the first SIGINT or SIGTERM. A second one ends the process at once. */
+const listening: AbortController[] = [];
+
+function interrupt(): void {
+  if (listening.length === 0) process.exit(EXIT.interrupted);
+  for (const controller of listening.splice(0)) controller.abort();
+}
+
+/** Aborted by the next SIGINT or SIGTERM. One that nobody has asked for in this way ends the process at once. */
 export function interruption(): AbortSignal {
   const controller = new AbortController();
-  const handle = (): void => (controller.signal.aborted ? process.exit(EXIT.interrupted) : controller.abort());
-  process.on("SIGINT", handle).on("SIGTERM", handle);
+  listening.push(controller);
+  for (const name of ["SIGINT", "SIGTERM"])
+    if (!process.listeners(name as "SIGINT").includes(interrupt)) process.on(name, interrupt);
   return controller.signal;
 }
 

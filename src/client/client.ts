@@ -21,7 +21,7 @@ import { checkName } from "./names.js";
 import type { Session } from "./session.js";
 import type { Uploadable } from "./upload.js";
 import { untilFinished, type WaitOptions } from "./wait.js";
-import { why, type Explanation } from "./why.js";
+import { trailOf, why, type Explanation, type Subject } from "./why.js";
 
 /** A name in the client's namespace, or anything that names a run, such as a summary. A `uid` pins it to that run. */
 export type RunRef = string | { name: string; namespace?: string; uid?: string };
@@ -119,7 +119,9 @@ export class Client {
   }
 
   async run(source: Document | string, options: SubmitOptions & WaitOptions = {}): Promise<Summary> {
-    return this.wait(await this.submit(source, options), options);
+    const accepted = await this.submit(source, options);
+    if (accepted.version === undefined) return this.wait(accepted, options);
+    throw new SortieError("Invalid", `${accepted.name} is stored, but a definition is no run to wait for. Use submit.`);
   }
 
   /** The run's events from its start, each once, ending with `dev.sortie.run.finished`. */
@@ -168,10 +170,14 @@ export class Client {
     } while (cursor);
   }
 
-  async why(run: RunRef, { index }: { index?: number } = {}): Promise<Explanation> {
+  async why(run: RunRef, { node, index }: Place = {}): Promise<Explanation> {
     // Unlike `get`, this query has the cluster's warnings about an open attempt.
-    const query = { ...(await this.pinned(run)), index };
-    return why({ ...(await this.session.ask((queries) => queries.execution(query))), ...query });
+    const look = async (query: ExecutionQuery): Promise<Subject> => ({
+      ...(await this.session.ask((queries) => queries.execution(query))),
+      ...query,
+    });
+    const subject = await look({ ...(await this.pinned(run)), node, index });
+    return why(subject, await trailOf(subject, look));
   }
 
   async *logs(run: RunRef, { signal, ...selection }: LogsOptions = {}): AsyncGenerator<Uint8Array> {
@@ -204,6 +210,12 @@ export class Client {
   /** Resolves once the abort is on record. `wait` tells when the run's pods have stopped. */
   abort(run: RunRef, { reason, force, signal }: AbortOptions = {}): Promise<RunId> {
     return this.command(run, { type: "abort", reason, force }, signal);
+  }
+
+  /** What the gate at that path waits for, also before it is reached. */
+  async gate(run: RunRef, node: string): ReturnType<Queries["gate"]> {
+    const query = { ...(await this.pinned(run)), node };
+    return this.session.ask((queries) => queries.gate(query));
   }
 
   /** Answers the gate at that path. One that has not been reached gets the answer when it is. */
@@ -315,7 +327,9 @@ export class Client {
 
   private async recovery(run: RunRef, set: JsonObject = {}): Promise<RunDocument> {
     const [{ recoveryOf }, old] = await Promise.all([import("./recovery.js"), this.summary(run)]);
-    return recoveryOf(old, await this.session.ask((queries) => queries.document(this.query(run))), set);
+    const document = await this.session.ask((queries) => queries.document(this.query(run)));
+    const stored = "ref" in document.spec ? await this.definition(document.spec.ref, old) : undefined;
+    return recoveryOf(old, document, set, stored?.inputs);
   }
 }
 

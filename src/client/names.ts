@@ -7,3 +7,11 @@ export function checkName(what: "run" | "namespace", text: string): string {
   const rule = "at most 63 lower-case letters, digits and dashes, with no dash at either end";
   throw new SortieError("Invalid", `"${text.slice(0, 80)}" cannot name a ${what}. A name is ${rule}.`);
 }
+
+/** As long as `generateName` may be, less its dash. */
+const PREFIX_CHARACTERS = 54;
+
+/** A `generateName` for runs that are named after this. */
+export function prefixOf(name: string): string {
+  return `${name.slice(0, PREFIX_CHARACTERS)}-`;
+}

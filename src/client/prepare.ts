@@ -1,15 +1,16 @@
 import { WORKING_DIRECTORY_ANNOTATION, type Document } from "../spec/document.js";
-import { isJsonObject, stringifyJson, type Json, type JsonObject } from "../spec/json.js";
+import { stringifyJson, type Json, type JsonObject } from "../spec/json.js";
 import { LIMITS } from "../spec/limits.js";
 import { quote, suggest } from "../spec/problem.js";
 import type { Queries } from "../spec/queries.js";
-import { checkDocument, DocumentError, readDocuments } from "../spec/read.js";
+import { checkDocument, checkRunnable, DocumentError, readDocuments } from "../spec/read.js";
 import { asLiteral, hasExpression } from "../spec/render.js";
 import type { ArrayFields, TaskTemplate } from "../spec/task.js";
-import { declarationsOf } from "../spec/workflow/inputs.js";
+import { declarationsOf, type InputDeclaration } from "../spec/workflow/inputs.js";
 import { isReference } from "../spec/workflow/schema.js";
 import type { SubmitOptions } from "./client.js";
 import { SortieError } from "./errors.js";
+import { inputsOf } from "./inputs.js";
 import { checkName } from "./names.js";
 import { count } from "./wording.js";
 
@@ -40,6 +41,7 @@ export async function prepare(
   options: SubmitOptions & { workingDirectory?: string; storeItems: Queries["storeItems"] },
 ): Promise<Draft> {
   let { namespace, document, items } = draft(source, options);
+  reading(() => checkRunnable(document));
   if (items) {
     const room = LIMITS.documentBytes - ANNOTATION_ROOM - bytesOf(document);
     const literal = bytesOf(items) <= room ? (asLiteral(items) as Json[]) : undefined;
@@ -65,13 +67,16 @@ export function reading<Result>(read: () => Result): Result {
   }
 }
 
-export function inputsOf({ spec }: Document): JsonObject {
-  return "inputs" in spec && isJsonObject(spec.inputs) ? spec.inputs : {};
-}
-
 export function unknownInput(name: string, known: string[]): SortieError {
   const cure = known.length > 0 ? suggest(name, known) : "declare it, with a default, under spec.inputs";
   return new SortieError("Invalid", `There is no input ${quote(name)}; ${cure}`);
+}
+
+/** A value is given as the input's default, and a null there would make any input optional. */
+export function withValue(name: string, declaration: InputDeclaration, value: Json): InputDeclaration {
+  if (value === null && declaration.type !== undefined && declaration.default !== null)
+    throw new SortieError("Invalid", `The input ${quote(name)} needs a value of type ${declaration.type}.`);
+  return { ...declaration, default: value };
 }
 
 function readOne(text: string, itemsFollow: boolean): Document {
@@ -97,7 +102,7 @@ function withInputs(document: Document, inputs: JsonObject): Document {
   const unknown = isReference(document.spec) ? undefined : given.find(([name]) => !Object.hasOwn(written, name));
   if (unknown) throw unknownInput(unknown[0], Object.keys(written));
   const declared = document.kind === "Task" || isReference(document.spec) ? undefined : declarationsOf(written);
-  const values = given.map(([name, value]) => [name, declared ? { ...declared[name], default: value } : value]);
+  const values = given.map(([name, value]) => [name, declared ? withValue(name, declared[name]!, value) : value]);
   return { ...document, spec: { ...document.spec, inputs: { ...written, ...Object.fromEntries(values) } } } as Document;
 }
 

@@ -12,6 +12,8 @@ export interface WaitOptions {
 }
 
 const PROGRESS_POLL_MS = 500;
+/** A large graph has thousands of events a second, and each summary costs the engine time. */
+const EVENT_POLL_MS = 50;
 /** The finish comes as an event, so this only notices a run that has gone. */
 const QUIET_POLL_MS = 10_000;
 
@@ -25,10 +27,12 @@ export function untilFinished(
   const cleanUp: (() => void)[] = [];
   let timer: NodeJS.Timeout | undefined;
   let over = false;
+  let hurried = false;
 
   return new Promise<Summary>((resolve, reject) => {
     const poll = async (): Promise<void> => {
       timer = undefined;
+      hurried = false;
       let pauseMs = onProgress ? PROGRESS_POLL_MS : QUIET_POLL_MS;
       try {
         const summary = await look();
@@ -53,7 +57,10 @@ export function untilFinished(
       feed.listen(run.name, (event) => {
         if (event.data.uid !== run.uid) return;
         if (event.type === "dev.sortie.run.finished") resolve(event.data);
-        else if (onProgress && timer) pollAfter(0);
+        else if (onProgress && timer && !hurried) {
+          hurried = true;
+          pollAfter(EVENT_POLL_MS);
+        }
       }),
     );
     // The run may have finished before the feed opened.

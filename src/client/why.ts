@@ -1,7 +1,19 @@
-import type { Failure } from "../spec/failure.js";
+import type { ExecutionQuery } from "../spec/queries.js";
 import { isFinished, type AttemptSummary, type Cause, type ExecutionSummary } from "../spec/summary.js";
-import { FAILURES, WAITS } from "./reasons.js";
-import { count, describeIndexes, describeShares, oneLine, plural, runArguments } from "./wording.js";
+import { hasCode } from "./errors.js";
+import { isArray, joinPath, needsAnswer, placeWithin } from "./nodes.js";
+import { FAILURES, MISSES, WAITS } from "./reasons.js";
+import { answersFor, describeWorkflow, leadsOf, surveyNodes } from "./why-workflow.js";
+import {
+  count,
+  describeFailure,
+  describeIndexes,
+  describeShares,
+  placeArguments,
+  plural,
+  runArguments,
+  sentence,
+} from "./wording.js";
 
 export interface Explanation {
   /** One sentence. */
@@ -9,50 +21,123 @@ export interface Explanation {
   evidence: string[];
   /** What to do, most useful first. Commands are in backticks. */
   next: string[];
+  /** Where a failure arose, which may be in a child run. `logs` takes it. */
+  origin?: ExecutionQuery;
 }
 
-/** A run's summary, or a shard's with the run's name and the index. */
-export type Subject = ExecutionSummary & { namespace: string; name: string; index?: number };
+/** A run's summary, or a node's or a shard's with the run's name and its place in it. */
+export type Subject = ExecutionSummary & ExecutionQuery;
 
 const SHOWN_ATTEMPTS = 5;
 
-export function why(subject: Subject): Explanation {
-  return subject.parallelism === undefined ? explainTask(subject) : explainArray(subject);
+/** `trail` has what the failure or the wait leads to, step by step. Without it, a workflow's tree has to do. */
+export function why(subject: Subject, trail: Subject[] = []): Explanation {
+  const last = trail.at(-1) ?? subject;
+  const who = trail.length === 0 ? "It" : describePlace(last, subject);
+  const core = last.nodes ? explainWorkflow(last, who) : isArray(last) ? explainArray(last) : explainTask(last, who);
+  // A workflow's tree has the nodes of the workflows within it, but not those of a child run.
+  const trees = [subject, ...trail.filter((each) => each.node === undefined)].filter((each) => each.nodes);
+  const surveys = trees.map(surveyNodes);
+  return {
+    cause:
+      isArray(last) && trail.length > 0
+        ? sentence(`${who} ${last.failure ? "failed" : "is waiting"}`, core.cause)
+        : core.cause,
+    evidence: [...core.evidence, ...describeCache(last), ...surveys.flatMap((each) => each.evidence)],
+    next: [...new Set([...core.next, ...surveys.flatMap((each) => each.next), ...describeRecovery(subject)])],
+    ...(last.failure && { origin: placeWithin(last, last.failure) }),
+  };
 }
 
-function explainTask(task: Subject): Explanation {
-  const { phase, failure, waiting, attempts = [] } = task;
+/** Follows a failure or a wait down to the task, the gate or the array that it is about. */
+export async function trailOf(subject: Subject, look: (place: ExecutionQuery) => Promise<Subject>): Promise<Subject[]> {
+  for (const lead of leadsOf(subject)) {
+    // A child run may be gone before its parent is.
+    const next = await look(lead).catch((error) => (hasCode(error, "NotFound") ? undefined : Promise.reject(error)));
+    const trail = next ? [next, ...(await trailOf(next, look))] : [];
+    if (trail.some((each) => each.failure ?? each.waiting)) return trail;
+  }
+  return [];
+}
+
+function describePlace({ name, node, index }: Subject, from: Subject): string {
+  const path = joinPath(node, index);
+  if (name === from.name) return `The node ${path}`;
+  return path ? `The node ${path} of the child run ${name}` : `The child run ${name}`;
+}
+
+function describeCache({ cache }: Subject): string[] {
+  if (!cache) return [];
+  const source = `stored at ${cache.storedAt} by ${cache.node ? `the node ${cache.node} of ` : ""}the run ${cache.run}`;
+  if (cache.status === "miss")
+    return [`The cache missed: ${MISSES[cache.reason!]}. The key is ${cache.key}${cache.run ? `, ${source}` : ""}.`];
+  return [`Its result came from the cache, ${source}. \`sortie cache evict ${cache.key}\` removes that entry.`];
+}
+
+function describeRecovery(subject: Subject): string[] {
+  const { phase, counts, failuresWithin, state } = subject;
+  const isIncomplete = phase !== "Succeeded" || failuresWithin || counts.failed > 0;
+  if (!isFinished(phase) || !isIncomplete || state === "Skipped") return [];
+  const isWhole = subject.parallelism === undefined && joinPath(subject.node, subject.index) === undefined;
+  const lead = isWhole ? "Run it again" : "Run only what did not succeed";
+  return [`${lead}: \`sortie recover ${runArguments(subject)}\`, with \`--set path=value\` for any change.`];
+}
+
+function explainWorkflow(workflow: Subject, who: string): Explanation {
+  const { failure, waiting } = workflow;
+  if (waiting) return explainWait(workflow, who);
+  if (!failure) return { cause: describeWorkflow(workflow, who), evidence: [], next: [] };
+  const culprit =
+    failure.node === undefined ? who : `The node ${joinPath(workflow.node, workflow.index, failure.node)}`;
+  return { cause: describeFailure(culprit, failure), evidence: [], next: adviceOn(failure.code) };
+}
+
+/** Or a gate, or a node that never ran. */
+function explainTask(task: Subject, who: string): Explanation {
+  const { phase, state, failure, waiting, signal, childRun, attempts = [] } = task;
   const hidden = attempts.length - SHOWN_ATTEMPTS;
   const evidence = [
     ...(hidden > 0 ? [`${plural(hidden, "earlier attempt")} failed.`] : []),
     ...attempts.slice(-SHOWN_ATTEMPTS).flatMap(describeAttempt),
+    ...(signal && !failure
+      ? [sentence(`It was answered${signal.by ? ` by ${signal.by} (unverified)` : ""}`, signal.reason)]
+      : []),
+    ...(childRun ? [`It is the child run ${childRun.name}.`] : []),
   ];
-  const shard = task.index === undefined ? "" : ` --index ${task.index}`;
   const logs = attempts.some((each) => each.startedAt)
-    ? [`Read its output: \`sortie logs ${runArguments(task)}${shard}\``]
+    ? [`Read its output: \`sortie logs ${placeArguments(task)}\``]
     : [];
-  const recover = `Run it again: \`sortie recover ${runArguments(task)}\`, with \`--set path=value\` for any change.`;
+  const only = (cause: string): Explanation => ({ cause, evidence, next: [] });
 
-  if (phase === "Succeeded") {
-    const retried = attempts.length > 1 ? ` after ${plural(attempts.length - 1, "failed attempt")}` : "";
-    return { cause: `It succeeded${retried}.`, evidence, next: [] };
-  }
-  if (phase === "Aborted") {
-    return { cause: sentence("It was aborted", task.abortReason), evidence, next: [...logs, recover] };
-  }
+  if (state === "Kept") return only(`${who} was kept from the run that this one recovers.`);
+  if (state === "Skipped")
+    return only(
+      `${who} was skipped: by its \`when\`, by how the nodes that it waits for ended, or because its workflow ended first.`,
+    );
+  if (state === "NotAdmitted" && !failure)
+    return only(`${who} ${isFinished(phase) ? "was never" : "has not been"} started.`);
+  if (phase === "Succeeded")
+    return only(
+      `${who} succeeded${attempts.length > 1 ? ` after ${plural(attempts.length - 1, "failed attempt")}` : ""}.`,
+    );
+  if (phase === "Aborted") return { cause: sentence(`${who} was aborted`, task.abortReason), evidence, next: logs };
   if (failure && phase === "Failed") {
-    const reason = FAILURES.get(failure.code);
+    const blame = `The blame is the ${failure.blame === "user" ? "task" : "system"}'s.`;
     return {
-      cause: describeFailure("It", failure),
-      evidence: [...evidence, `The blame is the ${failure.blame === "user" ? "task" : "system"}'s.`],
-      next: [...(reason ? [reason.next] : []), ...logs, recover],
+      cause: describeFailure(who, failure),
+      evidence: task.attempts && state !== "NotAdmitted" ? [...evidence, blame] : evidence,
+      next: [...adviceOn(failure.code), ...logs],
     };
   }
   if (waiting) {
-    const wait = explainWait(task);
+    const wait = explainWait(task, who);
     return { cause: wait.cause, evidence: [...wait.evidence, ...evidence], next: wait.next };
   }
-  return { cause: `It is in state ${task.state}, and waits for nothing.`, evidence, next: logs };
+  return { cause: `${who} is in state ${state}, and waits for nothing.`, evidence, next: logs };
+}
+
+function adviceOn(code: string): string[] {
+  return FAILURES.has(code) ? [FAILURES.get(code)!.next] : [];
 }
 
 function explainArray(array: Subject): Explanation {
@@ -68,7 +153,7 @@ function explainArray(array: Subject): Explanation {
     ...some(counts.pending, isFinished(phase) ? "not started" : "pending"),
   ].join("; ");
 
-  const wait = waiting && explainWait(array);
+  const wait = waiting && explainWait(array, "It");
   const evidence = [
     ...(phase === "Aborted" ? [sentence("The array was aborted", array.abortReason)] : []),
     ...(failure ? [sentence("The array failed", failure.message)] : []),
@@ -80,20 +165,15 @@ function explainArray(array: Subject): Explanation {
   ];
 
   const codes = [...(failure ? [failure] : []), ...causes].map((each) => each.code);
-  const advice = codes.flatMap((code) => FAILURES.get(code)?.next ?? []);
+  const advice = codes.flatMap(adviceOn);
   const next = [...(wait?.next ?? []), ...new Set(advice)];
   const example = causes[0]?.indexes[0]?.[0];
   if (example !== undefined)
-    next.push(`Read a shard's output: \`sortie logs ${runArguments(array)} --index ${example}\``);
-  if (isFinished(phase) && counts.succeeded < counts.total) {
-    next.push(
-      `Run only what did not succeed: \`sortie recover ${runArguments(array)}\`, with \`--set path=value\` for any change.`,
-    );
-  }
+    next.push(`Read a shard's output: \`sortie logs ${placeArguments(placeWithin(array, { index: example }))}\``);
   return { cause, evidence, next };
 }
 
-function explainWait(subject: Subject): Explanation {
+function explainWait(subject: Subject, who: string): Explanation {
   const { reason, message, until, pool } = subject.waiting!;
   const evidence = until ? [`The wait ends by ${until}.`] : [];
   if (pool) {
@@ -103,14 +183,10 @@ function explainWait(subject: Subject): Explanation {
     if (pool.holders.length > 0) evidence.push(`They are held by ${describeShares(pool.holders)}.`);
   }
   const advice = (WAITS.get(reason) ?? FAILURES.get(reason))?.next
-    .replace("RUN", runArguments(subject))
+    .replace("RUN", () => (reason === "Paused" || reason === "Parked" ? runArguments : placeArguments)(subject))
     .replace("POOL", pool?.name ?? "POOL");
-  return { cause: sentence(`It is waiting (${reason})`, message), evidence, next: advice ? [advice] : [] };
-}
-
-/** The code of a plain non-zero exit says nothing that its message does not. */
-function describeFailure(who: string, { code, message }: Failure): string {
-  return sentence(code === "Error" ? `${who} failed` : `${who} failed with ${code}`, message);
+  const next = needsAnswer(subject.waiting) ? answersFor(subject) : advice ? [advice] : [];
+  return { cause: sentence(`${who} is waiting (${reason})`, message), evidence, next };
 }
 
 function nameOf({ code, exitCode, memory }: Cause): string {
@@ -131,9 +207,4 @@ function describeAttempt(attempt: AttemptSummary): string[] {
     ...(facts.length > 0 ? [`Attempt ${attempt.attempt}: ${facts.join(", ")}.`] : []),
     ...(attempt.warnings ?? []).map((warning) => `Kubernetes warned: ${warning}`),
   ];
-}
-
-function sentence(lead: string, detail?: string): string {
-  const text = detail?.trim() ? `${lead}: ${oneLine(detail)}` : lead;
-  return /[.!?]$/.test(text) ? text : `${text}.`;
 }

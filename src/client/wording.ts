@@ -1,6 +1,9 @@
+import type { Failure } from "../spec/failure.js";
+import type { ExecutionQuery } from "../spec/queries.js";
 import type { TokenShare } from "../spec/summary.js";
 
 const SHOWN_RANGES = 8;
+const SHOWN_NAMES = 8;
 const SHOWN_SHARES = 5;
 
 /** `4,963`. Intl would do it, after 20 ms of loading. */
@@ -37,4 +40,30 @@ export function oneLine(message: string): string {
 /** The words that pick a run out on the command line. */
 export function runArguments({ name, namespace }: { name: string; namespace: string }): string {
   return namespace === "default" ? name : `${name} -n ${namespace}`;
+}
+
+/** Likewise, for a node or a shard of a run. */
+export function placeArguments({ node, index, ...run }: ExecutionQuery): string {
+  const nodeFlag = node === undefined ? "" : ` --node ${shellWord(node)}`;
+  return `${runArguments(run)}${nodeFlag}${index === undefined ? "" : ` --index ${index}`}`;
+}
+
+/** People paste the commands that we show, and a node's name may hold anything. */
+export function shellWord(text: string): string {
+  return /^[\w@/.:+-]+$/.test(text) ? text : `'${text.replaceAll("'", String.raw`'\''`)}'`;
+}
+
+export function describeNames(names: string[]): string {
+  const rest = names.length - SHOWN_NAMES;
+  return `${names.slice(0, SHOWN_NAMES).join(", ")}${rest > 0 ? ` and ${count(rest)} more` : ""}`;
+}
+
+/** The code of a plain non-zero exit says nothing that its message does not. */
+export function describeFailure(who: string, { code, message }: Failure): string {
+  return sentence(code === "Error" ? `${who} failed` : `${who} failed with ${code}`, message);
+}
+
+export function sentence(lead: string, detail?: string): string {
+  const text = detail?.trim() ? `${lead}: ${oneLine(detail)}` : lead;
+  return /[.!?]$/.test(text) ? text : `${text}.`;
 }

@@ -11,6 +11,8 @@ export interface Traits {
   expressions?: boolean;
   /** Kubernetes expands `$(VAR)` in it. */
   expanded?: boolean;
+  /** A null here is a value, where in any other named field it leaves the field out. */
+  keepsNull?: boolean;
   /** Passed on to Kubernetes, so it may have fields that we have never heard of. */
   kubernetes?: "pod" | "manifest" | "part";
   /** Advice for fields that people write here, but that belong elsewhere. */

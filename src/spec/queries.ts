@@ -9,6 +9,7 @@ import type {
   PoolSummary,
   Summary,
 } from "./summary.js";
+import type { ValueType } from "./workflow/inputs.js";
 import type { DefinitionSpec } from "./workflow/schema.js";
 
 export interface RunQuery {
@@ -65,6 +66,8 @@ export interface Queries {
   list(query: ListQuery): Promise<{ runs: BriefSummary[]; next?: string }>;
   /** Reads the cluster's warnings too, for an attempt that is still open. */
   execution(query: ExecutionQuery): Promise<ExecutionSummary>;
+  /** Without a `type`, it waits for an approval. It is not `known` until a dynamic step has made its workflow. */
+  gate(query: RunQuery & { node: string }): Promise<{ known: boolean; type?: ValueType }>;
   document(query: RunQuery): Promise<RunDocument>;
   /** How many shards or nodes a recovery of this finished run by `document` would keep and run. */
   previewRecovery(

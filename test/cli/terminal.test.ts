@@ -98,3 +98,24 @@ test("in a pipe an array gets a bounded number of plain lines", () => {
   expect(written).toHaveLength(20);
   expect(written.join("")).not.toMatch(CONTROL);
 });
+
+test("on a terminal a workflow gets a line for each node that ends, once, above the live ones", () => {
+  vi.useFakeTimers({ now: 0 });
+  const { output, written } = screen(true);
+  const progress = new Progress(output);
+  const { createdAt, counts } = array(995);
+  const nodes = [
+    { name: "list", phase: "Succeeded", state: "Terminal", createdAt, finishedAt: new Date(2000).toISOString() },
+    { name: "score", phase: "Running", state: "Started", createdAt, counts },
+    { name: "reduce", phase: "Pending" },
+  ];
+  const summary = { ...array(0), counts: { ...counts, total: 3, succeeded: 1, failed: 0 }, nodes } as Summary;
+  progress.update(summary);
+  progress.update(summary);
+  vi.advanceTimersByTime(100);
+  expect(written.map(stripVTControlCharacters)).toEqual([
+    "list: Succeeded in 2s\n",
+    expect.stringMatching(/ 1\/3 nodes, score 1,000\/10,000$/),
+  ]);
+  progress.stop();
+});

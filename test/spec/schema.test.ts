@@ -26,7 +26,7 @@ test("an editor accepts the samples", () => {
   expect(validator("config")({ pools: { a: { size: "${{ 1 }}" } } })).toBe(false);
 });
 
-test.each(["reference", "expressions"])("the example in docs/%s.md is a document", (page) => {
+test.each(["reference", "expressions", "workflows"])("the example in docs/%s.md is a document", (page) => {
   const example = /```yaml\n([^]*?)```/.exec(read(`docs/${page}.md`))![1]!;
   expect(readDocuments(example)).toHaveLength(1);
   expect(isDocument(parse(example))).toBe(true);

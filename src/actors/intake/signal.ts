@@ -6,6 +6,7 @@ import { stringifyJson } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";
 import { quote, suggest } from "../../spec/problem.js";
 import { graphOf } from "../../spec/workflow/graph.js";
+import type { ValueType } from "../../spec/workflow/inputs.js";
 import type { Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 import { shardUnit, unitOf, type Unit } from "../run/unit.js";
@@ -19,6 +20,14 @@ export function rejectionOfSignal(run: Run, path: string, signal: Signal): Rejec
     return { code: "InvalidCommand", message: `a signal may be at most ${LIMITS.inlineOutputBytes / 1024} KiB` };
   }
   if (run.signals.has(path)) return notApplicable(`${quote(path)} has had its signal`);
+  const gate = gateAt(run, path);
+  if (!gate || "code" in gate) return gate;
+  const objection = objectionToSignal(gate.type, signal);
+  return objection === undefined ? undefined : { code: "InvalidCommand", message: `${quote(path)}: ${objection}` };
+}
+
+/** What the gate at that path waits for, or why it takes no signal. Nothing where that cannot be known yet. */
+export function gateAt(run: Run, path: string): { type?: ValueType } | Rejection | undefined {
   let execution: Execution | undefined = run.root;
   let unit = run.root.unit;
   for (const key of path.split("/")) {
@@ -31,8 +40,7 @@ export function rejectionOfSignal(run: Run, path: string, signal: Signal): Rejec
   const { gate } = unit.node;
   if (unit.kind !== "gate" || (gate!.sleep ?? gate!.fail) !== undefined)
     return notApplicable(`${quote(path)} is not a gate that waits for a signal`);
-  const objection = objectionToSignal(gate!.value, signal);
-  return objection === undefined ? undefined : { code: "InvalidCommand", message: `${quote(path)}: ${objection}` };
+  return { type: gate!.value };
 }
 
 /** Nothing where only a dynamic step's workflow, which has yet to be made, could tell. */

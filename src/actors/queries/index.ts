@@ -8,6 +8,7 @@ import { definitionRef } from "../../spec/workflow/schema.js";
 import { summaryOf } from "../definitions.js";
 import { itemPartKey } from "../effects/identity.js";
 import { commitsOf } from "../host/load.js";
+import { gateAt } from "../intake/signal.js";
 import { objectionToRecovery } from "../intake/submit.js";
 import { exportLines } from "../replay/export.js";
 import type { LogRecord } from "../run/records.js";
@@ -38,6 +39,13 @@ function queriesOf(reader: RunReader): Queries {
     list: (query) => listRuns(reader, get, query),
     execution: (query) => getExecution(reader, query),
     document: (query) => reader.read(query, (run) => run.accepted.document),
+
+    async gate(query) {
+      const found = await reader.read(query, (run) => gateAt(run, String(query.node)));
+      if (found && "code" in found)
+        throw new QueryError(found.code === "NotFound" ? found.code : "Invalid", found.message);
+      return { known: found !== undefined, type: found?.type };
+    },
 
     async previewRecovery(query) {
       const objection = objectionToRecovery(await get(query));

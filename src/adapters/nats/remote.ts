@@ -17,6 +17,7 @@ const QUERIES = [
   "get",
   "list",
   "execution",
+  "gate",
   "document",
   "previewRecovery",
   "storeItems",

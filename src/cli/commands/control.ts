@@ -11,15 +11,15 @@ const ABORTS_AT_ONCE = 64;
 
 export function abort(
   name: string | undefined,
-  options: Globals & { label?: Record<string, string>; reason?: string },
+  options: Globals & { label?: Record<string, string>; reason?: string; force?: boolean },
 ): Promise<number | void> {
-  const { label: labels, reason } = options;
+  const { label: labels, reason, force } = options;
   if ((name === undefined) === (labels === undefined)) {
     throw new SortieError("Invalid", "Name one run, or select runs with --label KEY=VALUE.");
   }
   return withClient(options, async (client) => {
     const stop = async (run: string | RunId): Promise<RunId> => {
-      const id = await client.abort(run, { reason });
+      const id = await client.abort(run, { reason, force });
       // A temporary engine would otherwise go before the run had stopped.
       if (client.temporary) await client.wait(id);
       return id;

@@ -13,9 +13,9 @@ import { stdout } from "../terminal/output.js";
 import { show, withClient, type Globals } from "./shared.js";
 
 export function logs(name: string, options: Globals & LogsOptions & { raw?: boolean }): Promise<void> {
-  const { follow, attempt, container, index } = options;
+  const { follow, attempt, container, node, index } = options;
   return withClient(options, async (client) => {
-    const chunks = client.logs(name, { follow, attempt, container, index });
+    const chunks = client.logs(name, { follow, attempt, container, node, index });
     if (options.json) stdout.json({ logs: await text(chunks) });
     else await copy(chunks, options.raw);
   });

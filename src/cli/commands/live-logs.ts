@@ -1,6 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "../../client/client.js";
 import { hasCode } from "../../client/errors.js";
+import type { ExecutionQuery } from "../../spec/queries.js";
 import type { RunId, Summary } from "../../spec/summary.js";
 import { decode } from "../terminal/escape.js";
 import { stderr } from "../terminal/output.js";
@@ -86,18 +87,23 @@ export class LiveLogs {
 }
 
 /** The end of the failed attempt's logs, if it has any. */
-export async function showLogTail(client: Client, summary: Summary): Promise<void> {
-  const index = summary.failure?.index ?? summary.causes?.[0]?.indexes[0]?.[0];
+export async function showLogTail(client: Client, origin: ExecutionQuery, run: RunId): Promise<void> {
+  const { name, node, index } = origin;
   let tail = "";
   try {
     const signal = AbortSignal.timeout(SILENCE_MS);
-    for await (const piece of decode(client.logs(summary, { index, signal })))
+    for await (const piece of decode(client.logs(origin, { node, index, signal })))
       tail = (tail + piece).slice(-TAIL_CHARACTERS);
   } catch {
     return;
   }
   if (!tail.trim()) return;
-  note(index === undefined ? "The end of its logs:" : `The end of the logs of index ${index}:`);
+  const place = [
+    index !== undefined && `index ${index}`,
+    node && `the node ${node}`,
+    name !== run.name && `the child run ${name}`,
+  ].filter(Boolean);
+  note(place.length === 0 ? "The end of its logs:" : `The end of the logs of ${place.join(" of ")}:`);
   stderr.printAll([
     ...tail
       .trimEnd()

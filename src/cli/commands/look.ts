@@ -1,4 +1,5 @@
-import type { ListOptions } from "../../client/client.js";
+import type { ListOptions, Place } from "../../client/client.js";
+import { hasOmissions } from "../../client/nodes.js";
 import type { BriefSummary } from "../../spec/summary.js";
 import { stdout } from "../terminal/output.js";
 import { explanationView, listView, summaryView } from "../terminal/views.js";
@@ -6,16 +7,18 @@ import { note, show, withClient, type Globals } from "./shared.js";
 
 const ROWS_ON_A_TERMINAL = 50;
 
-export function get(name: string, options: Globals & { index?: number }): Promise<void> {
-  const { index } = options;
+export function get(name: string, options: Globals & Place): Promise<void> {
+  const { node, index } = options;
   return withClient(options, async (client) => {
-    const summary =
-      index === undefined ? await client.get(name) : { name, index, ...(await client.shard(name, index)) };
-    show(options, summary, summaryView);
+    if ((node ?? index) !== undefined)
+      return show(options, { name, node, index, ...(await client.execution(name, options)) }, summaryView);
+    const summary = await client.get(name);
+    const whole = hasOmissions(summary) && { omittedNodes: undefined, ...(await client.execution(summary)) };
+    show(options, { ...summary, ...whole }, summaryView);
   });
 }
 
-export function why(name: string, options: Globals & { index?: number }): Promise<void> {
+export function why(name: string, options: Globals & Place): Promise<void> {
   return withClient(options, async (client) => show(options, await client.why(name, options), explanationView));
 }
 

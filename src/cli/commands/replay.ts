@@ -1,11 +1,19 @@
 import { statSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { ExportError, readExport, Replay, ReplayError, type ReplayStep } from "../../actors/replay/index.js";
+import { isCollection, isKeyed } from "immutable";
+import {
+  ExportError,
+  readExport,
+  Replay,
+  ReplayError,
+  type LogRecord,
+  type ReplayStep,
+} from "../../actors/replay/index.js";
 import { isName } from "../../adapters/nats/subjects.js";
 import { SortieError } from "../../client/errors.js";
-import { plural } from "../../client/wording.js";
+import { describeNames, plural } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
-import { stringifyJson } from "../../spec/json.js";
+import { isJsonObject, stringifyJson } from "../../spec/json.js";
 import { EXIT } from "../failure.js";
 import { readSource, sourceName } from "../source.js";
 import { stderr, stdout, type Line } from "../terminal/output.js";
@@ -48,8 +56,8 @@ export async function replay(target: string, options: Globals & { until?: number
   else if (until === Infinity) stdout.printAll(["", `${summary.name} is in state ${summary.state}.`]);
   else {
     const { n, path } = last.record;
-    const heading = `After record ${n}, ${path ? `index ${path}` : summary.name} is in state ${last.to}, with this context:`;
-    stdout.printAll(["", heading, stringifyJson(machine.contextOf(path), 2)]);
+    const heading = `After record ${n}, ${path ? `${summary.nodes ? "the node" : "index"} ${path}` : summary.name} is in state ${last.to}, with this context:`;
+    stdout.printAll(["", heading, stringifyJson(plain(machine.contextOf(path)), 2)]);
   }
   return EXIT.ok;
 }
@@ -64,10 +72,24 @@ async function readLog(target: string, options: Globals): Promise<ReturnType<typ
   }
 }
 
+/** Machines keep persistent collections, whose insides mean nothing to a reader. */
+function plain(value: unknown): unknown {
+  if (isKeyed(value)) return plain(Object.fromEntries(value));
+  if (isCollection(value) || Array.isArray(value)) return [...value].map(plain);
+  if (!isJsonObject(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, plain(each)]));
+}
+
+function subjectOf(event: LogRecord["event"]): string {
+  if (event.type === "nodesAdmitted") return ` ${describeNames(event.nodes)}`;
+  if (event.type === "childEnded") return ` ${event.child} (${event.phase})`;
+  return event.type === "signalReceived" ? ` ${event.node}` : "";
+}
+
 function describe({ record, from, to, effects, deadline }: ReplayStep, start: number): Line {
   const consequences: string[] = effects.map((effect) => effect.type);
   if (deadline) consequences.push(`${deadline.name} in ${formatDuration(Math.max(deadline.at - record.at, 0))}`);
-  const event = `${record.path && `[${record.path}] `}${record.event.type}`;
+  const event = `${record.path && `[${record.path}] `}${record.event.type}${subjectOf(record.event)}`;
   return [
     ["dim", `${String(record.n).padStart(4)} ${`+${formatDuration(record.at - start)}`.padStart(7)}  `],
     ["bold", event.padEnd(18)],

@@ -1,9 +1,17 @@
 import type { Accepted, Client } from "../../client/client.js";
 import { SortieError } from "../../client/errors.js";
-import { count, describeIndexes, plural } from "../../client/wording.js";
+import { count, describeIndexes, describeNames, plural, shellWord } from "../../client/wording.js";
 import type { Summary } from "../../spec/summary.js";
 import { EXIT, exitCodeOf, problemOf, type Problem } from "../failure.js";
-import { readSubmissions, settingsOf, type DocumentFlags } from "../documents.js";
+import {
+  batchOfRef,
+  needsEngine,
+  readBatch,
+  settingsOf,
+  submissionsOf,
+  type DocumentFlags,
+  type Submission,
+} from "../documents.js";
 import { interruption } from "../signals.js";
 import { stderr, stdout } from "../terminal/output.js";
 import type { Assignment } from "../values.js";
@@ -14,18 +22,44 @@ interface StartFlags extends Globals {
   detach?: boolean;
 }
 
-type Start = (signal?: AbortSignal) => Promise<Accepted>;
+interface Start {
+  submit(signal?: AbortSignal): Promise<Accepted>;
+  /** What follows may use it, and must not run on an older version. */
+  isDefinition?: boolean;
+}
 
-export async function run(file: string, options: StartFlags & DocumentFlags): Promise<number> {
-  const submissions = await readSubmissions(file, options);
-  return withClient(options, (client) => {
-    const starts = submissions.map(
-      ({ document, inputs, items }): Start =>
-        (signal) =>
-          client.submit(document, { inputs, items, signal }),
+export async function run(
+  file: string | undefined,
+  options: StartFlags & DocumentFlags & { ref?: string },
+): Promise<number> {
+  const { ref } = options;
+  if ((file === undefined) === (ref === undefined))
+    throw new SortieError("Invalid", "Name one file, or a definition with --ref NAME.");
+  const batch = file === undefined ? batchOfRef(ref!) : await readBatch(file, options);
+  const check = async (client?: Client): Promise<Submission[]> =>
+    requireInputs(await submissionsOf(batch, options, client));
+  const checked = needsEngine(batch) ? undefined : await check();
+  return withClient(options, async (client) => {
+    const starts = (checked ?? (await check(client))).map(({ document, inputs, items }): Start => ({
+      submit: (signal) => client.submit(document, { inputs, items, signal }),
+      isDefinition: document.kind === "Definition",
+    }));
+    return startAll(
+      client,
+      starts.sort((a, b) => Number(b.isDefinition) - Number(a.isDefinition)),
+      options,
     );
-    return startAll(client, starts, options);
   });
+}
+
+function requireInputs(submissions: Submission[]): Submission[] {
+  const missing = [...new Set(submissions.flatMap((each) => each.missing))];
+  if (missing.length === 0) return submissions;
+  const flags = missing.map((name) => `--input ${shellWord(name)}=VALUE`).join(" ");
+  throw new SortieError(
+    "Invalid",
+    `${missing.length > 1 ? "Required inputs have" : "A required input has"} no value. Add ${flags}`,
+  );
 }
 
 export function recover(
@@ -34,8 +68,13 @@ export function recover(
 ): Promise<number | void> {
   const set = settingsOf(options.set ?? []);
   return withClient(options, async (client) => {
-    if (!options.dryRun) return startAll(client, [(signal) => client.recover(name, { set, signal })], options);
-    show(options, await client.previewRecovery(name, { set }), ({ keep, run: again, indexes }) => {
+    if (!options.dryRun)
+      return startAll(client, [{ submit: (signal) => client.recover(name, { set, signal }) }], options);
+    show(options, await client.previewRecovery(name, { set }), ({ keep, run: again, indexes, nodes }) => {
+      if (nodes)
+        return [
+          `A recovery of ${name} would keep ${plural(keep, "node")} and run ${count(again)} (${describeNames(nodes)}).`,
+        ];
       const which = indexes.length > 0 ? ` (${describeIndexes(indexes, again)})` : "";
       return [`A recovery of ${name} would keep ${plural(keep, "task")} and run ${count(again)}${which}.`];
     });
@@ -50,8 +89,10 @@ async function startAll(client: Client, starts: Start[], options: StartFlags): P
     try {
       interrupted.throwIfAborted();
       // On a temporary engine the answer is worth waiting for, so that the run can be aborted.
-      const accepted = await start(client.temporary ? undefined : interrupted);
-      if (accepted.duplicate)
+      const accepted = await start.submit(client.temporary ? undefined : interrupted);
+      if (accepted.version !== undefined)
+        tellStored(accepted, options.json || starts.some((each) => !each.isDefinition));
+      else if (accepted.duplicate)
         note(`${accepted.name} was submitted before, so this is that run. For a new one each time, use generateName.`);
       else if (!options.detach) note(`Started ${accepted.name}.`);
       outcomes.push(accepted);
@@ -63,20 +104,21 @@ async function startAll(client: Client, starts: Start[], options: StartFlags): P
               "Interrupted before the engine answered. `sortie list` shows whether the run started.",
             )
           : error;
-      if (starts.length === 1) throw cause;
+      if (starts.length === 1 || start.isDefinition) throw cause;
       const problem = problemOf(cause);
       stderr.print([["red", "error: "], problem.error.message]);
       outcomes.push(problem);
     }
   }
 
-  const results: (Summary | Problem)[] = [];
+  const results: (Summary | Accepted | Problem)[] = [];
   let exitCode: number = EXIT.ok;
   for (const outcome of outcomes) {
     if ("error" in outcome) {
       results.push(outcome);
       exitCode = Math.max(exitCode, exitCodeOf(outcome));
-    } else if (!options.detach) {
+    } else if (outcome.version !== undefined) results.push(outcome);
+    else if (!options.detach) {
       const summary = await follow(client, outcome, { ...options, own: true, interrupted });
       results.push(summary);
       exitCode = Math.max(exitCode, exitCodeOfRun(summary));
@@ -85,4 +127,13 @@ async function startAll(client: Client, starts: Start[], options: StartFlags): P
   }
   if (options.json) stdout.json(starts.length === 1 ? results[0] : results);
   return exitCode;
+}
+
+/** Where runs follow, stdout is theirs. */
+function tellStored({ name, version, duplicate }: Accepted, isAside: boolean): void {
+  const text = duplicate
+    ? `The definition ${name} is unchanged, at version ${version}.`
+    : `Stored the definition ${name} as version ${version}.`;
+  if (isAside) note(text);
+  else stdout.print(text);
 }

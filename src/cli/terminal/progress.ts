@@ -1,44 +1,59 @@
+import { hasOmissions } from "../../client/nodes.js";
 import { count } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
-import type { Summary, Waiting } from "../../spec/summary.js";
+import type { Summary } from "../../spec/summary.js";
+import { describeLiveNodes, NodeProgress, notableWait, PLAIN_LINES_OF_AN_ARRAY } from "./node-progress.js";
 import type { Output, Span } from "./output.js";
-import { describeCounts } from "./views.js";
+import { describeCounts, doneOf } from "./phrases.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const FRAME_MS = 100;
 const RATE_WINDOW_MS = 30_000;
-const PLAIN_LINES_OF_AN_ARRAY = 20;
 const AWAY = "The engine does not answer. Waiting for it to come back.";
 
 /** A live line on a terminal, and a plain line for each change elsewhere. */
 export class Progress {
+  readonly nodes: NodeProgress;
   private readonly samples: { at: number; done: number }[] = [];
   private readonly ticker?: NodeJS.Timeout;
   private latest?: Summary;
   private away = false;
   private lastChange?: string;
 
-  constructor(private readonly output: Output) {
+  constructor(
+    private readonly output: Output,
+    flags = "",
+  ) {
+    this.nodes = new NodeProgress(output, flags);
     if (output.isTerminal) this.ticker = setInterval(() => this.draw(), FRAME_MS);
   }
 
   update(summary: Summary, now = Date.now()): void {
     this.latest = summary;
     this.away = false;
-    const done = doneOf(summary);
+    const done = doneOf(summary.counts);
     this.samples.push({ at: now, done });
     // The window stretches back to the last change, so that slow shards have a rate too.
     while (this.samples[1] && now - this.samples[1].at > RATE_WINDOW_MS && this.samples[1].done < done)
       this.samples.shift();
 
-    const isArray = summary.parallelism !== undefined;
-    const step = isArray
-      ? Math.floor((done / summary.counts.total) * PLAIN_LINES_OF_AN_ARRAY)
-      : summary.attempts?.length;
+    if (summary.nodes) this.nodes.update(summary);
+    // Where every node has lines of its own, the whole needs none.
+    if (summary.nodes && !hasOmissions(summary))
+      return this.report(`${summary.paused}`, summary.paused && `${summary.name}: paused`);
+    const step =
+      summary.parallelism !== undefined
+        ? Math.floor((done / summary.counts.total) * PLAIN_LINES_OF_AN_ARRAY)
+        : summary.attempts?.length;
     this.report(
-      [summary.state, waitOf(summary)?.reason, summary.paused, step].join(),
+      [summary.state, !summary.nodes && notableWait(summary)?.reason, summary.paused, step].join(),
       `${summary.name}: ${this.describe(summary)}`,
     );
+  }
+
+  /** The last nodes to end are in no summary of the unfinished run. */
+  finish(summary: Summary): void {
+    if (summary.nodes) this.nodes.update(summary);
   }
 
   unavailable(): void {
@@ -51,8 +66,8 @@ export class Progress {
     this.output.setStatus(undefined);
   }
 
-  private report(change: string, line: string): void {
-    if (!this.output.isTerminal && change !== this.lastChange) this.output.print(line);
+  private report(change: string, line: string | false | undefined): void {
+    if (line && !this.output.isTerminal && change !== this.lastChange) this.output.print(line);
     this.lastChange = change;
   }
 
@@ -64,7 +79,7 @@ export class Progress {
     const { createdAt, parallelism, counts } = this.latest;
     const elapsed: Span = ["dim", `${wholeSeconds(now - Date.parse(createdAt))} `];
     const width = Math.min(Math.max(this.output.columns - 70, 10), 40);
-    const filled = Math.floor((doneOf(this.latest) / (counts.total || 1)) * width);
+    const filled = Math.floor((doneOf(counts) / (counts.total || 1)) * width);
     const bar: Span[] = [
       [counts.failed > 0 ? "yellow" : "green", "█".repeat(filled)],
       ["dim", "░".repeat(width - filled)],
@@ -75,14 +90,19 @@ export class Progress {
 
   private describe(summary: Summary): string {
     const { state, paused, attempts = [], counts, parallelism } = summary;
-    const waiting = waitOf(summary);
+    if (summary.nodes) {
+      const failed = counts.failed > 0 && `${count(counts.failed)} failed`;
+      const tally = `${count(doneOf(counts))}/${count(counts.total)} nodes`;
+      return [tally, failed, paused && "paused", describeLiveNodes(summary)].filter(Boolean).join(", ");
+    }
+    const waiting = notableWait(summary);
     const place = waiting?.pool ? `, number ${count(waiting.pool.position)} in the queue` : "";
     const wait = waiting ? `waiting (${waiting.reason}${place}): ${waiting.message}` : paused && "paused";
     const parts =
       parallelism === undefined || counts.total === 0
         ? [state, attempts.length > 1 && `attempt ${attempts.at(-1)!.attempt}`]
         : [
-            `${count(doneOf(summary))}/${count(counts.total)}`,
+            `${count(doneOf(summary.counts))}/${count(counts.total)}`,
             describeCounts({ ...counts, succeeded: 0, pending: 0 }),
             !paused && this.pace(counts.total),
           ];
@@ -97,15 +117,6 @@ export class Progress {
     const shown = rate >= 10 ? count(Math.round(rate)) : rate.toPrecision(2);
     return `${shown}/${unit}, ${wholeSeconds(((total - last.done) / perSecond) * 1000 + 999)} left`;
   }
-}
-
-/** These two are a normal part of every attempt's end, and the state says as much. */
-function waitOf({ waiting }: Summary): Waiting | undefined {
-  return waiting?.reason === "Collecting" || waiting?.reason === "Stopping" ? undefined : waiting;
-}
-
-function doneOf({ counts }: Summary): number {
-  return counts.succeeded + counts.failed + counts.aborted;
 }
 
 function wholeSeconds(ms: number): string {

@@ -1,26 +1,21 @@
+import { isArray } from "../../client/nodes.js";
 import type { Explanation } from "../../client/why.js";
 import { count, describeShares, oneLine, plural } from "../../client/wording.js";
-import { formatDuration } from "../../spec/duration.js";
 import { stringifyJson, type JsonObject } from "../../spec/json.js";
-import type { BriefSummary, Counts, ExecutionSummary, Phase, PoolSummary, Summary } from "../../spec/summary.js";
+import type { BriefSummary, ExecutionSummary, PoolSummary, Summary } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
-import { stdout, type Line, type Span, type Style } from "./output.js";
+import { treeView } from "./node-views.js";
+import { stdout, type Line, type Span } from "./output.js";
+import { describeCounts, lasted, phaseOf } from "./phrases.js";
 import { heading, table } from "./table.js";
 
-const PHASE_STYLES: Record<Phase, Style> = {
-  Pending: "yellow",
-  Running: "cyan",
-  Succeeded: "green",
-  Failed: "red",
-  Aborted: "yellow",
-};
 const OUTPUT_CHARACTERS_ON_A_TERMINAL = 300;
 
 export function resultView(run: Summary): Line[] {
   const tally =
     run.parallelism === undefined || run.counts.succeeded < run.counts.total
       ? ""
-      : `, ${plural(run.counts.total, "shard")}`;
+      : `, ${plural(run.counts.total, run.nodes ? "node" : "shard")}`;
   const kept = tally && run.kept ? ` (${count(run.kept)} kept)` : "";
   return [
     [["bold", run.name], " ", phaseOf(run), ` in ${lasted(run.createdAt, run)}${tally}${kept}`],
@@ -36,11 +31,11 @@ export function explanationView({ cause, evidence, next }: Explanation): Line[] 
   return [[["bold", cause]], ...section("Evidence", evidence), ...section("Next", next)];
 }
 
-export function summaryView(run: ExecutionSummary & Partial<Summary> & { index?: number }): Line[] {
+export function summaryView(run: ExecutionSummary & Partial<Summary> & { node?: string; index?: number }): Line[] {
   const { waiting, failure, attempts = [], outputs } = run;
-  const isArray = run.parallelism !== undefined;
   const facts: [string, Span | false | undefined][] = [
     ["Name", run.name],
+    ["Node", run.node],
     ["Index", run.index?.toString()],
     ["Namespace", run.namespace],
     ["Uid", run.uid],
@@ -50,14 +45,21 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { index?:
         .map(([key, value]) => `${key}=${value}`)
         .join(","),
     ],
+    ["Definition", run.definition && `${run.definition.name}@${run.definition.version}`],
+    ["Parent", run.parent && `${run.parent.name}, node ${run.parent.node}`],
+    ["Child run", run.childRun?.name],
     ["Recovers", run.recovers?.name],
     ["Phase", phaseOf(run)],
     ["State", run.state],
     ["Created", `${run.createdAt} (${lasted(run.createdAt, {})} ago)`],
     ["Duration", lasted(run.createdAt, run)],
-    ["Shards", isArray && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
+    ["Nodes", run.nodes && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
+    ["Shards", isArray(run) && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
     ["Parallelism", run.parallelism?.toString()],
     ["Waiting", waiting && `${waiting.reason}: ${waiting.message}`],
+    ["Cache", run.cache && `${run.cache.status}, key ${run.cache.key}`],
+    ["Answered by", run.signal?.by && `${run.signal.by} (unverified)`],
+    ["Reason", run.signal?.reason],
     ["Abort reason", run.abortReason],
     ["Failure", failure && `${failure.code} (${failure.blame}): ${oneLine(failure.message)}`],
     ...(attempts.at(-1)?.logLinks ?? []).map(({ name, url }): [string, string] => [name, url]),
@@ -72,6 +74,7 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { index?:
   ]);
   return [
     ...table(facts.flatMap(([title, value]) => (value ? [[...heading(title), value]] : []))),
+    ...(run.nodes?.length ? ["", ...treeView(run)] : []),
     ...(attempts.length > 0
       ? ["", ...table([heading("ATTEMPT", "POD", "NODE", "RAN", "EXIT", "FAILURE"), ...attemptRows])]
       : []),
@@ -117,26 +120,10 @@ export function poolView({ name, size, used, holders, queue }: PoolSummary): Lin
   ];
 }
 
-export function describeCounts(counts: Counts): string {
-  const kinds = ["succeeded", "failed", "aborted", "running", "pending"] as const;
-  return kinds
-    .filter((kind) => counts[kind] > 0)
-    .map((kind) => `${count(counts[kind])} ${kind}`)
-    .join(", ");
-}
-
 function outputsView(outputs: JsonObject): Line[] {
   const room = stdout.isTerminal ? OUTPUT_CHARACTERS_ON_A_TERMINAL : Infinity;
   const entries = Object.entries(outputs).map(([name, value]) => ({ name, json: stringifyJson(value) }));
   const lines = entries.map(({ name, json }): Line => [["cyan", `${name}: `], clip(json, room)]);
   if (entries.some(({ json }) => json.length > room)) lines.push([["dim", "--json gives the outputs in full."]]);
   return lines;
-}
-
-function phaseOf({ phase, paused }: Pick<ExecutionSummary, "phase" | "paused">): Span {
-  return [PHASE_STYLES[phase], paused ? `${phase} (paused)` : phase];
-}
-
-function lasted(since: string, { finishedAt }: { finishedAt?: string }): string {
-  return formatDuration(Math.max(0, (finishedAt ? Date.parse(finishedAt) : Date.now()) - Date.parse(since)));
 }

@@ -77,7 +77,8 @@ function visitMap(map: Record<string, unknown>, fields: Fields, mode: Mode, path
     if (mode === "template" && shape !== DATA && key.includes(OPENING)) {
       throw new Problem("a key cannot hold an expression; make the whole map one, as in ${{ {item: 'value'} }}");
     }
-    const isLeftOut = fields.required && isNull(value) && !(mode === "result" && shape.reading === "text");
+    const isLeftOut =
+      fields.required && isNull(value) && !shape.keepsNull && !(mode === "result" && shape.reading === "text");
     if (!isLeftOut) setKey(result, key, visit(value, shape, mode, path));
     path.pop();
   }

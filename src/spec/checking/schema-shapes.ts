@@ -18,7 +18,7 @@ function withTraits(schema: z.core.$ZodType, { kubernetes, misplaced, variant, .
   if (variant) return { ...DATA, variant: (written) => shapeOf(variant(written) as z.ZodType) };
   if (kubernetes)
     return kubernetes === "pod" ? podShape(shapeOf(quantities)) : kubernetes === "manifest" ? MANIFEST : PART;
-  if (schema instanceof z.ZodUnknown) return DATA;
+  if (schema instanceof z.ZodUnknown) return rest.keepsNull ? { ...DATA, keepsNull: true } : DATA;
   return { ...bareShape(schema, misplaced), ...rest };
 }
 

@@ -15,6 +15,7 @@ export interface Shape {
   /** As in `Traits`. */
   expanded?: boolean;
   expressions?: boolean;
+  keepsNull?: boolean;
   variant?: (written: unknown) => Shape;
 }
 

@@ -25,7 +25,9 @@ export const definitionRef = literal(
 export const declarationSchema = z
   .strictObject({
     type: literal(z.enum(VALUE_TYPES)).describe("What its value must be. Default: anything."),
-    default: jsonValue.describe("Without one, the input is required."),
+    default: withTraits(jsonValue, { keepsNull: true }).describe(
+      "Without one, the input is required. Null makes it optional.",
+    ),
     description: literal(z.string()).describe("For whoever gives it a value."),
   })
   .partial();
@@ -65,21 +67,24 @@ const callFields = {
   ),
 };
 
-export const nodeSchema: z.ZodObject = z
-  .strictObject({
-    use: z.string().describe("One of the workflow's `templates` to start from."),
-    after: z.array(nodeName).describe("Nodes to wait for. An expression that names a node implies it."),
-    runIf: z.enum(RUN_IF).describe("How the nodes it waits for must have ended. Default `allSucceeded`."),
-    when: templated(z.boolean()).describe("The node is skipped where this is false."),
-    task: taskSchema.describe("Runs a task, or an array of them."),
-    workflow: z.lazy(() => workflowSchema).describe("Runs a workflow, which sees only its own inputs and nodes."),
-    ref: definitionRef.describe("Runs a definition: `NAME`, or `NAME@VERSION`."),
-    childRun: z.boolean().describe("With `ref`: runs it as a run of its own."),
-    dynamic: taskSchema.describe("Runs a task whose output is a workflow, and then that workflow."),
-    gate: templated(gateSchema).describe("Waits for a time, an approval or a value, with no pod."),
-    ...callFields,
-  })
-  .partial();
+export const nodeSchema: z.ZodObject = withTraits(
+  z
+    .strictObject({
+      use: z.string().describe("One of the workflow's `templates` to start from."),
+      after: z.array(nodeName).describe("Nodes to wait for. An expression that names a node implies it."),
+      runIf: z.enum(RUN_IF).describe("How the nodes it waits for must have ended. Default `allSucceeded`."),
+      when: templated(z.boolean()).describe("The node is skipped where this is false."),
+      task: taskSchema.describe("Runs a task, or an array of them."),
+      workflow: z.lazy(() => workflowSchema).describe("Runs a workflow, which sees only its own inputs and nodes."),
+      ref: definitionRef.describe("Runs a definition: `NAME`, or `NAME@VERSION`."),
+      childRun: z.boolean().describe("With `ref`: runs it as a run of its own."),
+      dynamic: taskSchema.describe("Runs a task whose output is a workflow, and then that workflow."),
+      gate: templated(gateSchema).describe("Waits for a time, an approval or a value, with no pod."),
+      ...callFields,
+    })
+    .partial(),
+  { misplaced: (key) => (key in taskSchema.shape ? "it belongs under task" : undefined) },
+);
 
 /** The fields that the workflow machine acts on. Their expressions see the workflow's inputs. */
 export const workflowSettingsSchema = z
