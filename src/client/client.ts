@@ -328,7 +328,8 @@ export class Client {
   private async recovery(run: RunRef, set: JsonObject = {}): Promise<RunDocument> {
     const [{ recoveryOf }, old] = await Promise.all([import("./recovery.js"), this.summary(run)]);
     const document = await this.session.ask((queries) => queries.document(this.query(run)));
-    const stored = "ref" in document.spec ? await this.definition(document.spec.ref, old) : undefined;
+    const { ref } = document.spec as { ref?: string };
+    const stored = ref === undefined ? undefined : await this.definition(ref, old);
     return recoveryOf(old, document, set, stored?.inputs);
   }
 }
