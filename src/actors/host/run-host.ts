@@ -76,7 +76,8 @@ export class RunHost {
 
   /** Makes the first commit: the run's acceptance, or a new leader's claim. Throws `Fenced` where the log has moved on. */
   async begin(event: RunEvent, origin?: Origin): Promise<void> {
-    this.record(this.run.root, event, origin);
+    // A replay takes the time of the first record for that of the run.
+    this.record(this.run.root, event, origin, this.run.createdAt);
     this.takeSteps();
     await this.commit();
   }
@@ -200,8 +201,13 @@ export class RunHost {
     }
   }
 
-  private record(execution: Execution, event: ExecutionEvent | RunEvent, origin?: Origin): boolean {
-    const record = this.run.record(execution, event, this.services.clock.now(), origin);
+  private record(
+    execution: Execution,
+    event: ExecutionEvent | RunEvent,
+    origin?: Origin,
+    at = this.services.clock.now(),
+  ): boolean {
+    const record = this.run.record(execution, event, at, origin);
     if (!record) return false;
     const text = stringifyJson(record);
     this.batch.records.push(text);
