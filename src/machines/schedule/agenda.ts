@@ -44,7 +44,7 @@ export function takeUp(context: ScheduleContext, plan: Timed<InstantsPlanned>): 
     skipped = due.slice(taken);
     queue = [...queue, ...due.slice(0, taken)];
   }
-  const overlapped = skipped.length > 0 && ({ reason: "Overlap", from: skipped[0]!, to: skipped.at(-1)! } as const);
+  const overlapped = skipped.length > 0 && ({ cause: "Overlap", from: skipped[0]!, to: skipped.at(-1)! } as const);
   return {
     queue,
     active,
@@ -53,7 +53,7 @@ export function takeUp(context: ScheduleContext, plan: Timed<InstantsPlanned>): 
     behind: upcoming.length > 0 && upcoming[0]! <= at,
     round: context.round + 1,
     tally: { ...context.tally, skipped: context.tally.skipped + skipped.length },
-    lastSkipped: tooLate ? { reason: "TooLate", ...tooLate } : overlapped || context.lastSkipped,
+    lastSkipped: tooLate ? { cause: "TooLate", ...tooLate } : overlapped || context.lastSkipped,
   };
 }
 

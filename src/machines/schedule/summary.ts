@@ -35,7 +35,7 @@ export function scheduleSummary(state: string, context: ScheduleContext): Execut
 }
 
 export function skippedSummary({ lastSkipped }: ScheduleContext): ScheduleSummary["lastSkipped"] {
-  return lastSkipped && { reason: lastSkipped.reason, from: isoTime(lastSkipped.from), to: isoTime(lastSkipped.to) };
+  return lastSkipped && { reason: lastSkipped.cause, from: isoTime(lastSkipped.from), to: isoTime(lastSkipped.to) };
 }
 
 function scheduledRun({ instant, name, phase, backfill, failure }: Entry): ScheduledRun {

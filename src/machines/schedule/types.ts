@@ -67,7 +67,7 @@ export interface ScheduleContext {
   recent: Entry[];
   serial: number;
   tally: { succeeded: number; failed: number; aborted: number; skipped: number };
-  lastSkipped?: { reason: "Overlap" | "TooLate"; from: number; to: number };
+  lastSkipped?: { cause: "Overlap" | "TooLate"; from: number; to: number };
   backfill?: Backfill;
   outcome?: Outcome;
 }
