@@ -14,8 +14,11 @@ export async function debianCodename(): Promise<string | undefined> {
 }
 
 /** Needs no root and leaves the system's apt alone: it asks the machine's own mirror through a private apt state. */
-export async function unpackDebianPackage(codename: string, scratch: string): Promise<string> {
-  const suite = BORROWS_FROM[codename] ?? codename;
+export async function unpackDebianPackage(
+  codename: string,
+  scratch: string,
+  suite = BORROWS_FROM[codename] ?? codename,
+): Promise<string> {
   await mkdir(join(scratch, "lists/partial"), { recursive: true });
   await writeFile(
     join(scratch, "sources.list"),
