@@ -11,6 +11,7 @@ import { PodTemplates } from "./effects/pod-templates.js";
 import { QuotaGate } from "./effects/quota-gate.js";
 import { Reaper } from "./effects/reaper.js";
 import { Intake } from "./intake/intake.js";
+import type { Reply } from "./intake/request.js";
 import { Lease } from "./lease.js";
 import { Ledger } from "./ledger.js";
 import { Pools } from "./pools/pools.js";
@@ -19,6 +20,7 @@ import { createApi } from "./queries/index.js";
 import type { Ports, Services } from "./services.js";
 import { Sightings } from "./sightings.js";
 import { Supervisor, type RosterEntry } from "./supervisor.js";
+import { ROSTER, Understudy, type Knowledge } from "./understudy.js";
 import { Values } from "./values.js";
 import { Watcher } from "./watcher/index.js";
 
@@ -58,11 +60,11 @@ export class Engine {
 
   private async campaign(): Promise<void> {
     const { logger, clock } = this.ports;
-    const { id, alone = false } = this.options;
+    const { alone = false } = this.options;
     const { signal } = this.stopping;
     for (let terms = 0; !signal.aborted; terms++) {
       try {
-        await this.lead(await Lease.acquire(this.ports, id, alone && terms === 0, signal));
+        await this.lead(...(await this.standBy(alone && terms === 0)));
       } catch (error) {
         if (signal.aborted) return;
         logger.warn({ error: messageOf(error) }, "the engine cannot lead yet");
@@ -71,14 +73,25 @@ export class Engine {
     }
   }
 
-  private async lead(lease: Lease): Promise<void> {
+  private async standBy(alone: boolean): Promise<[Lease, Knowledge]> {
+    const { ports, options, stopping } = this;
+    const understudy = new Understudy(ports);
+    try {
+      const lease = await Lease.acquire(ports, options.id, alone, stopping.signal, (at) => understudy.start(at));
+      return [lease, await understudy.handOver(lease.revision)];
+    } finally {
+      understudy.stop();
+    }
+  }
+
+  private async lead(lease: Lease, known: Knowledge): Promise<void> {
     const term = new AbortController();
     setMaxListeners(0, term.signal);
     const end = (): void => term.abort();
     this.stopping.signal.addEventListener("abort", end);
     void lease.ended.then(end);
     try {
-      if (!this.stopping.signal.aborted) await this.work(lease, term);
+      if (!this.stopping.signal.aborted) await this.work(lease, term, known);
     } finally {
       end();
       this.stopping.signal.removeEventListener("abort", end);
@@ -86,21 +99,23 @@ export class Engine {
     }
   }
 
-  private async work(lease: Lease, term: AbortController): Promise<void> {
+  private async work(lease: Lease, term: AbortController, known: Knowledge): Promise<void> {
     const { ports } = this;
     const { clock, logger, config } = ports;
     const { signal } = term;
     const ledgerPorts = { ...ports, signal, onFenced: (): void => term.abort() };
-    const [installation, roster, reservations, pools] = await Promise.all([
+    const [installation, roster, reservations, replies, pools] = await Promise.all([
       this.installation(signal),
-      Ledger.open<RosterEntry>("roster", ledgerPorts),
+      Ledger.open<RosterEntry>(ROSTER, ledgerPorts, known.roster),
       Ledger.open<Reservation>("reservations", ledgerPorts),
+      Ledger.open<Reply>("replies", ledgerPorts),
       Pools.open(config.pools, ledgerPorts),
     ]);
     const api = new ApiQueue(clock, lease);
     const reaper = new Reaper({ ...ports, api, signal });
     const isIgnored = (resource: Resource): boolean => reaper.hasRemoved(resource);
-    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces, isIgnored });
+    const endedFirst = roster.entries.size > 0;
+    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces, isIgnored, endedFirst });
     const values = new Values({ nats: ports.natsStore, data: ports.dataStore });
     const services: Services = {
       ...ports,
@@ -125,12 +140,12 @@ export class Engine {
     const supervisor: Supervisor = new Supervisor(services, roster, lease);
     try {
       const sightings = new Sightings(services, supervisor);
-      const intake = new Intake(services, supervisor, lease);
+      const intake = new Intake(services, supervisor, lease, replies);
       ports.hints.subscribe((batch) => sightings.receive(batch), signal);
       ports.hints.onInterruption?.(() => watcher.relist(), signal);
       watcher.watch(POD);
-      const recovery = supervisor.recover().then(() => {
-        for (const pool of pools.configured.values()) pool.startGranting();
+      const startGranting = (): void => pools.configured.forEach((pool) => pool.startGranting());
+      const recovery = supervisor.recover(known.runs, startGranting).then(() => {
         // The first list may have come before some of them were loaded.
         if (roster.entries.size > 0) watcher.relist();
       });

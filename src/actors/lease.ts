@@ -27,14 +27,24 @@ export class Lease {
   private constructor(
     private readonly ports: Ports,
     private readonly holder: string,
-    private revision: number,
+    /** Of its latest renewal. */
+    public revision: number,
     private heldUntil: number,
   ) {
     this.ended = this.keep().catch(() => undefined);
   }
 
-  /** Waits for its turn. `alone` is for a caller who knows by other means that no other replica lives. */
-  static async acquire(ports: Ports, holder: string, alone: boolean, signal: AbortSignal): Promise<Lease> {
+  /**
+   * Waits for its turn, and tells `onWait` of each renewal that it finds meanwhile.
+   * `alone` is for a caller who knows by other means that no other replica lives.
+   */
+  static async acquire(
+    ports: Ports,
+    holder: string,
+    alone: boolean,
+    signal: AbortSignal,
+    onWait: (revision: number) => void,
+  ): Promise<Lease> {
     const { journal, clock } = ports;
     let seen = { revision: -1, at: 0 };
     for (;;) {
@@ -46,6 +56,7 @@ export class Lease {
         const result = await journal.append(LOG, holder, revision, signal);
         if (result.kind === "appended") return new Lease(ports, holder, result.revision, now + HOLD_MS);
       }
+      onWait(revision);
       await sleep(clock, POLL_MS, signal);
     }
   }

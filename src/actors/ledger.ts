@@ -1,6 +1,6 @@
 import { parseJson, stringifyJson } from "../spec/json.js";
 import type { Clock } from "./ports/clock.js";
-import type { Journal } from "./ports/journal.js";
+import type { Entry, Journal } from "./ports/journal.js";
 import { FORMAT_VERSION } from "./run/records.js";
 
 /** With short keys and values, this many always fit in an entry. */
@@ -26,37 +26,66 @@ export interface LedgerPorts {
   onFenced(): void;
 }
 
+/** What a ledger's log adds up to, as far as it has been read. */
+export class LedgerImage<Value> {
+  entries = new Map<string, Value>();
+  revision = 0;
+  /** How many changes and commits the log has. */
+  logged = 0;
+
+  constructor(readonly log: string) {}
+
+  async catchUp(journal: Journal): Promise<void> {
+    for await (const entry of journal.read(this.log, this.revision + 1)) this.take(entry);
+  }
+
+  take({ revision, body }: Entry): void {
+    if (revision <= this.revision) return;
+    const { v, after, changes } = parseJson(body) as unknown as LedgerCommit<Value>;
+    if (v !== FORMAT_VERSION)
+      throw new Error(`the log "${this.log}" has format version ${v}, which this release cannot read`);
+    // An earlier leader's trim may land during the reading. What follows the gap has a whole restatement.
+    if (after > this.revision) this.entries.clear();
+    changes.forEach((change) => this.apply(change));
+    this.revision = revision;
+    this.logged += changes.length + 1;
+  }
+
+  apply([key, value]: Change<Value>): void {
+    if (value === undefined) this.entries.delete(key);
+    else this.entries.set(key, value);
+  }
+
+  copy(): LedgerImage<Value> {
+    return Object.assign(new LedgerImage<Value>(this.log), this, { entries: new Map(this.entries) });
+  }
+}
+
 /** A small durable map with a log of its own. Changes are committed in order, many to a commit. */
 export class Ledger<Value> {
   /** With the changes that are not yet committed. */
-  readonly entries = new Map<string, Value>();
+  readonly entries: Map<string, Value>;
   private queue: Change<Value>[] = [];
   private waiters: (() => void)[] = [];
   private writing = false;
-  private revision = 0;
-  private logged = 0;
 
   private constructor(
-    private readonly log: string,
+    private readonly image: LedgerImage<Value>,
     private readonly ports: LedgerPorts,
-  ) {}
+  ) {
+    this.entries = image.entries;
+  }
 
-  /** Reads the log, and claims it so that an earlier leader can no longer write to it. */
-  static async open<Value>(log: string, ports: LedgerPorts): Promise<Ledger<Value>> {
-    for (;;) {
-      const ledger = new Ledger<Value>(log, ports);
-      for await (const { revision, body } of ports.journal.read(log)) {
-        const { v, after, changes } = parseJson(body) as unknown as LedgerCommit<Value>;
-        if (v !== FORMAT_VERSION)
-          throw new Error(`the log "${log}" has format version ${v}, which this release cannot read`);
-        // An earlier leader's trim may land during the reading. What follows the gap has a whole restatement.
-        if (after > ledger.revision) ledger.entries.clear();
-        changes.forEach((change) => ledger.apply(change));
-        ledger.revision = revision;
-        ledger.logged += changes.length + 1;
-      }
-      if (await ledger.append([])) return ledger;
-    }
+  /** Reads the log, or the rest of it, and claims it so that an earlier leader can no longer write to it. */
+  static async open<Value>(
+    log: string,
+    ports: LedgerPorts,
+    image = new LedgerImage<Value>(log),
+  ): Promise<Ledger<Value>> {
+    const ledger = new Ledger(image, ports);
+    do await image.catchUp(ports.journal);
+    while (!(await ledger.append([])));
+    return ledger;
   }
 
   /** Each of these three resolves once all changes so far are committed, and never if the term ends first. */
@@ -73,16 +102,11 @@ export class Ledger<Value> {
   }
 
   private change(change: Change<Value>): Promise<void> {
-    this.apply(change);
+    this.image.apply(change);
     this.queue.push(change);
     if (!this.writing) this.ports.clock.soon(() => void this.write().catch(() => this.ports.onFenced()));
     this.writing = true;
     return this.committed();
-  }
-
-  private apply([key, value]: Change<Value>): void {
-    if (value === undefined) this.entries.delete(key);
-    else this.entries.set(key, value);
   }
 
   private async write(): Promise<void> {
@@ -90,7 +114,7 @@ export class Ledger<Value> {
       const { queue, waiters } = this;
       this.queue = [];
       this.waiters = [];
-      const restatement = this.logged > 2 * this.entries.size + SLACK ? [...this.entries] : undefined;
+      const restatement = this.image.logged > 2 * this.entries.size + SLACK ? [...this.entries] : undefined;
       await this.appendAll(queue);
       waiters.forEach((resolve) => resolve());
       if (restatement) await this.restate(restatement);
@@ -100,11 +124,11 @@ export class Ledger<Value> {
 
   /** Writes what it holds again, after which the older entries say nothing more. Its log stays as short as it is. */
   private async restate(entries: Change<Value>[]): Promise<void> {
-    const from = this.revision;
-    this.logged = 0;
+    const from = this.image.revision;
+    this.image.logged = 0;
     await this.appendAll(entries);
     // The next trim makes up for one that fails.
-    this.ports.journal.trim(this.log, from).catch(() => undefined);
+    this.ports.journal.trim(this.image.log, from).catch(() => undefined);
   }
 
   private async appendAll(changes: Change<Value>[]): Promise<void> {
@@ -114,11 +138,15 @@ export class Ledger<Value> {
   }
 
   private async append(changes: Change<Value>[]): Promise<boolean> {
-    const body = stringifyJson({ v: FORMAT_VERSION, after: this.revision, changes } satisfies LedgerCommit<Value>);
-    const result = await this.ports.journal.append(this.log, body, this.revision, this.ports.signal);
+    const body = stringifyJson({
+      v: FORMAT_VERSION,
+      after: this.image.revision,
+      changes,
+    } satisfies LedgerCommit<Value>);
+    const result = await this.ports.journal.append(this.image.log, body, this.image.revision, this.ports.signal);
     if (result.kind === "conflict") return false;
-    this.revision = result.revision;
-    this.logged += changes.length + 1;
+    this.image.revision = result.revision;
+    this.image.logged += changes.length + 1;
     return true;
   }
 }

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Pod } from "../spec/kubernetes.js";
 import { messageOf } from "../spec/text.js";
 import { ownerOf, type AttemptId } from "./effects/identity.js";
 import { sight } from "./effects/sighting.js";
@@ -38,6 +39,13 @@ export class Sightings {
     for (const { seen } of this.listings.values()) seen.add(resource.metadata.uid!);
     const host = this.supervisor.peek(owner);
     if (host === undefined) return this.sweep(hint, owner);
+    if (host === "loading" && hasEnded(hint)) {
+      // Any other hint can wait for the list that follows the loading.
+      this.supervisor.wake(owner).then(
+        () => this.route(hint),
+        () => undefined,
+      );
+    }
     if (!(host instanceof RunHost)) return;
     const execution = host.run.id.uid === owner.uid ? host.run.find(owner.path) : undefined;
     if (!execution?.is("task") || owner.attempt >= execution.context.attempts.length) return this.reportUnknown(hint);
@@ -91,6 +99,11 @@ export class Sightings {
       }
     }
   }
+}
+
+function hasEnded({ resource, gone }: Hint): boolean {
+  const phase = (resource as Pod).status?.phase;
+  return gone === true || phase === "Succeeded" || phase === "Failed";
 }
 
 function keyOf({ apiVersion, kind, namespace }: Listing): string {

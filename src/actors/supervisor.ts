@@ -5,7 +5,7 @@ import type { RunId, Summary } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import { backoff } from "./backoff.js";
 import { perform } from "./effects/perform.js";
-import { loadRun } from "./host/load.js";
+import { loadRun, type Loaded } from "./host/load.js";
 import { Outbox } from "./host/outbox.js";
 import { Fenced, HostClosed, RunHost, type HostListener } from "./host/run-host.js";
 import type { Lease } from "./lease.js";
@@ -13,12 +13,16 @@ import type { Ledger } from "./ledger.js";
 import { parkedRun, type ParkedRun } from "./parked.js";
 import { sleep } from "./ports/clock.js";
 import type { Execution } from "./run/execution.js";
-import { ReplayError, type Accepted, type ExecutionEvent, type Origin } from "./run/records.js";
+import { logOf, ReplayError, type Accepted, type ExecutionEvent, type Origin } from "./run/records.js";
 import { Run } from "./run/run.js";
 import { runSummary } from "./run/summary.js";
 import type { Services } from "./services.js";
 
-const LOADS_AT_ONCE = 16;
+const LOADS_AT_ONCE = 64;
+/** Of those, for runs that nobody is waiting for. */
+const RECOVERIES_AT_ONCE = 16;
+/** A deadline this near counts as work. */
+const IMMINENT_MS = 10_000;
 /** A run that crashes this often, with no long calm in between, is parked. */
 const MOST_CRASHES = 3;
 const CALM_MS = 10 * 60_000;
@@ -35,7 +39,10 @@ interface Slot {
   entry: RosterEntry;
   /** Absent while it is being loaded. */
   current?: LiveRun;
+  /** Absent until its turn comes, or somebody needs it. */
   loading?: Promise<unknown>;
+  /** As this replica had it while it stood by. */
+  warm?: Loaded;
   crashes: { count: number; at: number };
 }
 
@@ -54,9 +61,28 @@ export class Supervisor implements HostListener {
     private readonly lease: Pick<Lease, "held">,
   ) {}
 
-  /** Resolves once every live run is hosted or parked. Each one works as soon as it is loaded. */
-  async recover(): Promise<void> {
-    await Promise.all([...this.roster.entries.values()].map((entry) => this.load(this.newSlot(entry))));
+  /**
+   * Resolves once every live run is hosted or parked. Each one works as soon as it is, and those that are known to be
+   * idle come last, after `onBusyHosted`. It empties `warm`.
+   */
+  async recover(warm: Map<string, Loaded>, onBusyHosted: () => void): Promise<void> {
+    const now = this.services.clock.now();
+    const [busy, idle]: [Name[], Name[]] = [[], []];
+    for (const entry of this.roster.entries.values()) {
+      const [slot, loaded] = [this.newSlot(entry), warm.get(logOf(entry))];
+      if (loaded?.run.id.uid === entry.uid) slot.warm = loaded;
+      (slot.warm && isIdle(slot.warm.run, now) ? idle : busy).push(entry);
+    }
+    warm.clear();
+    await this.wakeAll(busy);
+    onBusyHosted();
+    await this.wakeAll(idle);
+  }
+
+  /** Puts the run before those that wait for their turn. It rejects only at the end of the term. */
+  async wake(name: Name): Promise<void> {
+    const slot = this.slots.get(keyOf(name));
+    if (slot && !slot.current) await (slot.loading ?? this.load(slot));
   }
 
   stop(): void {
@@ -80,7 +106,7 @@ export class Supervisor implements HostListener {
       this.services.signal.throwIfAborted();
       const slot = this.slots.get(keyOf(name));
       try {
-        if (slot && !slot.current) await slot.loading;
+        if (slot && !slot.current) await this.wake(name);
         else return await use(slot?.current);
       } catch (error) {
         if (!(error instanceof HostClosed)) throw error;
@@ -135,6 +161,14 @@ export class Supervisor implements HostListener {
     );
   }
 
+  private async wakeAll(names: Name[]): Promise<void> {
+    const queue = names.values();
+    const work = async (): Promise<void> => {
+      for (const name of queue) await this.wake(name);
+    };
+    await Promise.all(Array.from({ length: RECOVERIES_AT_ONCE }, work));
+  }
+
   private newSlot(entry: RosterEntry): Slot {
     const slot = { entry, crashes: { count: 0, at: 0 } };
     this.slots.set(keyOf(entry), slot);
@@ -163,7 +197,9 @@ export class Supervisor implements HostListener {
     const { plugins, leader, signal, watcher } = this.services;
     let run: Run | undefined;
     try {
-      const loaded = await loadRun(this.services, slot.entry);
+      const { warm } = slot;
+      slot.warm = undefined;
+      const loaded = warm ?? (await loadRun(this.services, slot.entry));
       if (!loaded) throw new ReplayError("its log is gone");
       run = loaded.run;
       if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);
@@ -211,6 +247,15 @@ export class Supervisor implements HostListener {
     host.close();
     await this.roster.delete(keyOf(run.id));
   }
+}
+
+/** All that it can do is wait for its pods, or for a time that is far off. */
+function isIdle(run: Run, now: number): boolean {
+  for (const execution of run.live) {
+    const { effects, deadline } = execution.intent();
+    if (effects.length > 0 || (deadline && deadline.at < now + IMMINENT_MS) || execution.step()) return false;
+  }
+  return !run.root.isDone;
 }
 
 async function migrationsOf(run: Run, plugins: Services["plugins"]): Promise<Map<Execution, ExecutionEvent>> {

@@ -86,8 +86,10 @@ function problemsOf(records: LogRecord[], summary: any, events: any[]): string[]
   try {
     const replay = new Replay();
     problems.push(...records.flatMap((record) => replay.step(record).divergence ?? []));
-    if (!isDeepStrictEqual(JSON.parse(stringifyJson(replay.summary())), summary))
-      problems.push(`its log does not replay to its summary, ${JSON.stringify(summary)}`);
+    for (const [key, value] of Object.entries(JSON.parse(stringifyJson(replay.summary())))) {
+      if (!isDeepStrictEqual(value, summary[key]))
+        problems.push(`its ${key} is ${JSON.stringify(summary[key])}, and replays to ${JSON.stringify(value)}`);
+    }
   } catch (error) {
     problems.push(`its log does not replay: ${String(error)}`);
   }

@@ -1,6 +1,6 @@
 import { parseJson } from "../../spec/json.js";
 import { messageOf } from "../../spec/text.js";
-import type { Journal } from "../ports/journal.js";
+import type { Entry, Journal } from "../ports/journal.js";
 import type { Logger } from "../ports/logger.js";
 import { logOf, ReplayError, type Commit } from "../run/records.js";
 import { Run } from "../run/run.js";
@@ -48,11 +48,19 @@ export async function loadRun(
 
 async function replayLog(journal: Journal, id: Name, from?: number): Promise<Loaded | undefined> {
   let loaded: Loaded | undefined;
-  for await (const commit of commitsOf(journal, id, from)) {
-    unreadableAsReplayError(() => replayCommit((loaded ??= begin(commit, from)), commit));
-    loaded!.revision = commit.revision;
-  }
+  for await (const entry of journal.read(logOf(id), from)) loaded = advance(loaded, entry, from);
   return loaded;
+}
+
+/** Replays the log's next entry. Without `loaded` it must be the first, or the one with the checkpoint at `from`. */
+export function advance(loaded: Loaded | undefined, { revision, body }: Entry, from?: number): Loaded {
+  const commit = commitIn(body);
+  return unreadableAsReplayError(() => {
+    const next = loaded ?? begin(commit, from);
+    replayCommit(next, commit);
+    next.revision = revision;
+    return next;
+  });
 }
 
 function begin(commit: Commit, from: number | undefined): Loaded {

@@ -5,6 +5,7 @@ import { DocumentError, readCommand, readDocument } from "../../spec/read.js";
 import { clip, messageOf } from "../../spec/text.js";
 import { backoff } from "../backoff.js";
 import type { Lease } from "../lease.js";
+import type { Ledger } from "../ledger.js";
 import { sleep } from "../ports/clock.js";
 import type { InboxMessage } from "../ports/inbox.js";
 import type { Services } from "../services.js";
@@ -16,6 +17,10 @@ import { submit } from "./submit.js";
 
 const NO_NAME = "_";
 const MESSAGE_ID_CHARACTERS = 256;
+/** More than the inbox has unacknowledged at once. */
+const REPLIES_KEPT = 600;
+/** Of a rejection's message, so that a full commit of them fits in an entry. */
+const KEPT_CHARACTERS = 250;
 
 interface Job {
   namespace: string;
@@ -34,6 +39,7 @@ export class Intake {
     private readonly services: Services,
     private readonly supervisor: Supervisor,
     private readonly lease: Pick<Lease, "held">,
+    private readonly replies: Ledger<Reply>,
   ) {}
 
   receive(message: InboxMessage): void {
@@ -93,9 +99,10 @@ export class Intake {
     const origin = { sequence: message.sequence, id: message.id && clip(message.id, MESSAGE_ID_CHARACTERS) };
     for (let failures = 0; !services.signal.aborted; failures++) {
       try {
-        // No fence guards a rejection, and a deposed leader would reject the commands for its successor's runs.
         await this.lease.held();
-        const reply = await job.handle({ services, supervisor, namespace, name, origin });
+        const reply = await this.decideOnce(message, () =>
+          job.handle({ services, supervisor, namespace, name, origin }),
+        );
         if (reply)
           await this.announce(message, { namespace, name, sequence: origin.sequence, messageId: origin.id }, reply);
         return message.acknowledge();
@@ -105,6 +112,25 @@ export class Intake {
         await sleep(services.clock, backoff(failures, 100, 5000), services.signal);
       }
     }
+  }
+
+  /** An answer that no run's log holds is logged here, or a second delivery could find a state that accepts the message. */
+  private async decideOnce(
+    message: InboxMessage,
+    decide: () => Promise<Reply | undefined>,
+  ): Promise<Reply | undefined> {
+    const { replies } = this;
+    const key = `${message.sequence} ${message.storedAt}`;
+    const earlier = replies.entries.get(key);
+    if (earlier) return replies.committed().then(() => earlier);
+    const reply = await decide();
+    if (!reply) return undefined;
+    if (replies.entries.size >= REPLIES_KEPT) void replies.delete(replies.entries.keys().next().value!);
+    const brief = "error" in reply && {
+      error: { ...reply.error, message: clip(reply.error.message, KEPT_CHARACTERS) },
+    };
+    await replies.set(key, { ...reply, ...brief });
+    return reply;
   }
 
   private announce(message: InboxMessage, answer: Answer, reply: Reply): Promise<void> {

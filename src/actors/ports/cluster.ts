@@ -14,6 +14,8 @@ export interface Selection extends ResourceKind {
   /** Absent for every namespace. */
   namespace?: string;
   labels: Record<string, string>;
+  /** Only the pods that have ended are wanted. A cluster that lists quickly anyway may give the others too. */
+  ended?: boolean;
 }
 
 export interface Page {

@@ -1,5 +1,5 @@
 export interface Entry {
-  /** Rises along a log, though not by one. */
+  /** Rises with each entry of any log, so not by one along a log. */
   revision: number;
   body: string;
 }
@@ -13,6 +13,9 @@ export const ENTRY_BYTES = 1000 * 1024;
 export interface Journal {
   /** Yields the entries oldest first, from that revision on, then ends. */
   read(log: string, from?: number): AsyncIterable<Entry>;
+
+  /** Yields the entries of every log from that revision on, as they come. It ends with the signal, or throws. */
+  follow(from: number, signal: AbortSignal): AsyncIterable<Entry & { log: string }>;
 
   last(log: string): Promise<Entry | undefined>;
 

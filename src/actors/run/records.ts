@@ -84,6 +84,10 @@ export class ReplayError extends Error {
   override name = "ReplayError";
 }
 
+export function isRunLog(log: string): boolean {
+  return log.startsWith("run.");
+}
+
 export function logOf(run: { namespace: string; name: string }): string {
   return `run.${run.namespace}.${run.name}`;
 }

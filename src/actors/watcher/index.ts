@@ -1,4 +1,4 @@
-import { INSTALLATION_LABEL, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
+import { INSTALLATION_LABEL, POD, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
 import type { Clock } from "../ports/clock.js";
 import type { Cluster } from "../ports/cluster.js";
 import type { HintChannel } from "../ports/hints.js";
@@ -14,6 +14,8 @@ export interface WatcherOptions {
   installation: string;
   /** Absent to watch the whole cluster. */
   namespaces?: string[];
+  /** After a take-over: pods that ended meanwhile are not kept waiting behind the thousands that still run. */
+  endedFirst?: boolean;
   /** Tells this watcher's batches from another's. By default, the time. */
   id?: string;
   /** For what we are removing ourselves: the echoes of that would be half of all hints. */
@@ -86,6 +88,6 @@ export class Watcher {
     const labels = { [INSTALLATION_LABEL]: installation };
     const loop = new ListWatch({ cluster, clock, logger, publisher: this.publisher, scope, labels, onForbidden });
     this.loops.push(loop);
-    loop.start();
+    loop.start(this.options.endedFirst === true && kind.kind === POD.kind && kind.apiVersion === POD.apiVersion);
   }
 }

@@ -40,8 +40,13 @@ export class ListWatch {
     this.selection = { ...options.scope, labels: options.labels };
   }
 
-  start(): void {
-    void this.keepListing();
+  start(endedFirst: boolean): void {
+    // The whole list makes up for this one where it fails.
+    if (endedFirst)
+      void this.listEnded()
+        .catch(() => undefined)
+        .then(() => this.keepListing());
+    else void this.keepListing();
     this.ended = this.keepWatching();
   }
 
@@ -75,6 +80,14 @@ export class ListWatch {
       await this.until(() => this.version === undefined || clock.now() >= rested);
       cancel();
     }
+  }
+
+  private async listEnded(): Promise<void> {
+    const { items, version } = await this.options.cluster.list({ ...this.selection, ended: true });
+    this.stopped.signal.throwIfAborted();
+    this.version = version;
+    this.wake();
+    await this.options.publisher.publish(items.map((resource) => ({ resource })));
   }
 
   private async list(): Promise<void> {

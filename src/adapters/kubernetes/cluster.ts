@@ -158,7 +158,8 @@ export class KubernetesCluster implements Cluster {
   private async select(selection: Selection, parameters: Parameters): Promise<string> {
     const labelSelector = Object.entries(selection.labels).map(([key, value]) => `${key}=${value}`);
     const collection = await this.paths.collection(selection, selection.namespace);
-    return `${collection}?${query({ labelSelector: labelSelector.join(","), ...parameters })}`;
+    const fieldSelector = selection.ended ? "status.phase!=Pending,status.phase!=Running" : undefined;
+    return `${collection}?${query({ labelSelector: labelSelector.join(","), fieldSelector, ...parameters })}`;
   }
 }
 

@@ -1,7 +1,7 @@
 import { headers, nuid } from "nats";
 import type { AppendResult, Entry, Journal } from "../../actors/ports/journal.js";
 import { apiCodeOf, type Connection } from "./connection.js";
-import { scan, storedMessage } from "./streams.js";
+import { pull, readerConfig, scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
 const WRONG_SEQUENCE = 10071;
@@ -19,6 +19,13 @@ export class NatsJournal implements Journal {
   async *read(log: string, from = 1): AsyncIterable<Entry> {
     for await (const message of scan(this.connection, STREAMS.log, SUBJECTS.log(log), from)) {
       yield { revision: message.seq, body: message.string() };
+    }
+  }
+
+  async *follow(from: number, signal: AbortSignal): AsyncIterable<Entry & { log: string }> {
+    const prefix = SUBJECTS.log("");
+    for await (const message of pull(this.connection, STREAMS.log, readerConfig(`${prefix}>`, from), signal)) {
+      yield { log: message.subject.slice(prefix.length), revision: message.seq, body: message.string() };
     }
   }
 

@@ -26,11 +26,33 @@ export class MemoryJournal implements Journal {
   /** The latest revision of any log. */
   head = 0;
   onAppend?: (log: string, entry: Entry) => void;
+  private readonly followers = new Set<(entry: Entry & { log: string }) => void>();
 
   /** Like a stream, it skips what is trimmed while it reads. */
   async *read(log: string, from = 1) {
     for (const entry of this.logs.get(log)?.slice() ?? []) {
       if (entry.revision >= Math.max(from, this.logs.get(log)?.[0]?.revision ?? Infinity)) yield entry;
+    }
+  }
+
+  async *follow(from: number, signal: AbortSignal) {
+    let wake = () => {};
+    const queue = [...this.logs]
+      .flatMap(([log, entries]) => entries.filter(({ revision }) => revision >= from).map((each) => ({ log, ...each })))
+      .sort((a, b) => a.revision - b.revision);
+    const hear = (entry: (typeof queue)[0]) => {
+      if (entry.revision >= from) queue.push(entry);
+      wake();
+    };
+    this.followers.add(hear);
+    signal.addEventListener("abort", () => wake());
+    try {
+      while (!signal.aborted) {
+        if (queue.length > 0) yield queue.shift()!;
+        else await new Promise<void>((resolve) => (wake = resolve));
+      }
+    } finally {
+      this.followers.delete(hear);
     }
   }
 
@@ -47,6 +69,7 @@ export class MemoryJournal implements Journal {
     entries.push(entry);
     this.logs.set(log, entries);
     this.onAppend?.(log, entry);
+    for (const hear of this.followers) hear({ log, ...entry });
     return { kind: "appended", revision: entry.revision } as const;
   }
 

@@ -46,7 +46,7 @@ export interface PortCall {
 /** These keep trying, so they fail only by their signal, which is their last argument. */
 const PERSISTENT = new Set(["append", "announce", "file"]);
 const SYNCHRONOUS = new Set(["dataStore.view"]);
-const STREAMS = new Set(["journal.read", "bulletin.browse", "catalog.list", "cluster.watch"]);
+const STREAMS = new Set(["journal.read", "journal.follow", "bulletin.browse", "catalog.list", "cluster.watch"]);
 
 /** One engine's process, with the network between it and everything else. */
 export class Replica {
@@ -217,6 +217,7 @@ export class Replica {
     try {
       for await (const item of items) {
         await awake();
+        if (call.method === "follow" && this.whenReconnected) throw new Error("the connection to NATS is down");
         yield item;
       }
     } finally {
