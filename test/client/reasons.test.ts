@@ -47,7 +47,8 @@ test("every code and reason in the engine's source is in the table", () => {
   const patterns = [
     /\b(?:PermanentError|retryable|permanent|fail\w*)\(\s*"([A-Z]\w+)"/g,
     /\bcode: "(\w+)",\s+blame/g,
-    /\breason(?::| =) "(?!Permanent")([A-Z]\w+)"/g,
+    // A schedule's reasons for skipping a time are no waits.
+    /\breason(?::| =) "(?!(?:Permanent|Overlap|TooLate)")([A-Z]\w+)"/g,
   ];
   const found = new Set(patterns.flatMap((pattern) => [...source.matchAll(pattern)].map((match) => match[1]!)));
   expect([...found]).toEqual(expect.arrayContaining(["TimedOut", "OOMKilled", "InputMissing", "Backoff"]));

@@ -1,6 +1,5 @@
 import { statSync } from "node:fs";
 import { text } from "node:stream/consumers";
-import { isCollection, isKeyed } from "immutable";
 import {
   ExportError,
   readExport,
@@ -74,8 +73,9 @@ async function readLog(target: string, options: Globals): Promise<ReturnType<typ
 
 /** Machines keep persistent collections, whose insides mean nothing to a reader. */
 function plain(value: unknown): unknown {
-  if (isKeyed(value)) return plain(Object.fromEntries(value));
-  if (isCollection(value) || Array.isArray(value)) return [...value].map(plain);
+  if (Array.isArray(value)) return value.map(plain);
+  if (value instanceof Object && Symbol.iterator in value && "toJSON" in value)
+    return plain((value as { toJSON(): unknown }).toJSON());
   if (!isJsonObject(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, each]) => [key, plain(each)]));
 }
