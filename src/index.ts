@@ -13,7 +13,6 @@ export type {
   StoredDefinition,
   SubmitOptions,
 } from "./client/client.js";
-export type { NatsFiles } from "./actors/ports/remote.js";
 export {
   cel,
   WorkflowBuilder,
