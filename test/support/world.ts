@@ -99,8 +99,16 @@ export class World {
   intercept?: (call: PortCall, proceed: () => Promise<unknown>) => unknown;
   /** Answered by whoever leads, once somebody does. */
   readonly queries = new Proxy({} as Queries, {
-    get: (_, name: keyof Queries) => async (query: never) =>
-      this.drive<unknown>((await this.leader()).api!.queries[name](query)),
+    get: (_, name: keyof Queries) => async (query: never) => {
+      for (;;) {
+        try {
+          return await this.drive<unknown>((await this.leader()).api!.queries[name](query));
+        } catch (error) {
+          // A client asks again after a fault that the world has injected.
+          if (!this.faults.natsErrors || !(error as Error).message.startsWith("TIMEOUT")) throw error;
+        }
+      }
+    },
   });
   private setup: Setup;
   private errorsTaken = 0;

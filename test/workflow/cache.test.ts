@@ -81,6 +81,7 @@ simulate("a shard is known by its item, or by its index where that is what it us
   await world.run(task("first", byItem([1, 2])));
   expect((await world.run(task("second", byItem([3, 1, 2])))).outputs).toEqual({ y: [6, 2, 4] });
   expect(pods.paths("second")).toEqual(["0"]);
+  expect(pods.started.filter(({ env }) => "SORTIE_INDEX" in env)).toEqual([]);
   await world.run(task("unnamed", cached({ array: { size: 3, parallelism: 1 } })));
   await world.run(
     task("named", cached({ args: ["${{ item }}", "$(SORTIE_INDEX)"], array: { items: [1, 1], parallelism: 1 } })),

@@ -267,6 +267,19 @@ describe("a recovery", () => {
     expect(pods.paths("second")).not.toContain("list");
   });
 
+  simulate("runs again a node that had succeeded and was given other work", async (world) => {
+    const pods = obey(world);
+    const nodes = { a: step(), each: step({}, {}, { array: { size: 2 } }), same: step(), bad: step({ FAIL: true }) };
+    await world.run(workflow("first", { failFast: false, nodes }));
+    const change = (spec: any) => {
+      for (const name of ["a", "each"]) spec.nodes[name].task.command = ["other"];
+      spec.nodes.same.task.image = "newer";
+      return spec;
+    };
+    await world.run(await recover(world, "first", "second", change));
+    expect(pods.paths("second").sort()).toEqual(["a", "bad", "each/0", "each/1"]);
+  });
+
   simulate("goes into sub-workflows and child runs", async (world) => {
     const pods = obey(world);
     const inner = { nodes: { a: step(), b: step({ FAIL: true }, { after: ["a"] }) } };

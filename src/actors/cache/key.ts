@@ -8,7 +8,7 @@ import { renderTask } from "../../spec/render.js";
 import { definitionsUsedBy } from "../../spec/workflow/definition.js";
 import { podTemplateOf } from "../effects/build.js";
 import { scopesOf } from "../effects/scope.js";
-import { substanceOf, valuesRead } from "../effects/substance.js";
+import { cachedIndex, substanceOf, valuesRead } from "../effects/substance.js";
 import type { Job } from "../host/job.js";
 
 /** A hash of all that the execution's result follows from. */
@@ -41,15 +41,8 @@ async function taskMatter(job: Job<"task">, { ignoreInputs }: CachePolicy): Prom
     substance,
     inputs: Object.fromEntries(Object.entries(inputs).filter(([name]) => !ignoreInputs.includes(name))),
     podTemplate: (await podTemplateOf(job, task))?.template?.spec,
-    index: dependsOnIndex(job, task) ? execution.index : undefined,
+    index: cachedIndex(execution, task),
   };
-}
-
-/** Every shard has `$SORTIE_INDEX`. One that takes its `item`, and does not name that variable, is known by the item. */
-function dependsOnIndex({ execution }: Job, task: object): boolean {
-  const { node, task: template } = execution.unit;
-  const takesItem = referencesOf([substanceOf(template!), node.inputs]).some(([variable]) => variable === "item");
-  return !takesItem || canonicalJson(task).includes("SORTIE_INDEX");
 }
 
 async function workflowMatter(

@@ -14,6 +14,7 @@ import type { Job } from "../host/job.js";
 import { attemptIdOf, markAsOurs, placeOf, resourceName } from "./identity.js";
 import { scopesOf } from "./scope.js";
 import { stateToLog } from "./sighting.js";
+import { cachedIndex } from "./substance.js";
 
 export interface Blueprint {
   resource: Resource;
@@ -43,7 +44,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
     run: { ...run.id, labels: document.metadata.labels ?? {} },
     name: resourceName(id),
     attempt,
-    index: execution.index,
+    index: context.policy?.cache ? cachedIndex(execution, { ...task, inputs: undefined }) : execution.index,
     failures: context.attempts.slice(0, attempt).map((earlier) => earlier.failure!),
     lastSystemRetry: systemFailures > 0 && systemFailures >= context.policy!.systemRetries,
     defaults: settings.defaults ?? {},

@@ -20,8 +20,8 @@ import { Scopes } from "./scope.js";
 import { substanceOf, valuesRead } from "./substance.js";
 
 /*
- * A recovery keeps a success unless what it was computed from has changed: a value that it read, or a node that it
- * waited for. Another image or more memory is no such change.
+ * A recovery keeps a success unless what it was computed from has changed: a value that it read, a node that it
+ * waited for, or the work of a node that had succeeded in full. Another image or more memory is no such change.
  */
 
 /** One execution, in the run that recovers and in the run that is recovered. */
@@ -38,7 +38,18 @@ export async function reusableShards(
   { values, now, before }: Counterparts<"array">,
   size: number,
 ): Promise<(JsonObject | undefined)[]> {
-  if (before.execution.context.succeeded === 0) return [];
+  const { succeeded, plan } = before.execution.context;
+  // A change to an array that had failures is their cure. A change to one that had none asks for other results.
+  const hadNoFailure = succeeded === plan.size && before.execution.failuresWithin === 0;
+  const [shardWork, earlierWork] = [now, before].map(({ execution: { unit } }) => {
+    return workOf({
+      ...unit.node,
+      when: undefined,
+      array: undefined,
+      task: unit.node.task && { ...unit.node.task, array: undefined },
+    });
+  });
+  if (succeeded === 0 || (hadNoFailure && !isSame(shardWork, earlierWork))) return [];
   const { node, task } = now.execution.unit;
   // What the items are made from does not matter, since the items themselves are compared.
   const withoutArray = task && { ...task, array: undefined };
@@ -78,8 +89,8 @@ export async function reusableNodes({
       before.run.childOf(before.execution, name)?.failuresWithin
     )
       continue;
-    const mustMatch = end === "Skipped" || isGenerated(now.execution);
-    if (mustMatch && !isSame(template, graphIn(before.execution.context).get(name)!.template)) continue;
+    const compared = end === "Skipped" || isGenerated(now.execution) ? (node: NodeTemplate): unknown => node : workOf;
+    if (!isSame(compared(template), compared(graphIn(before.execution.context).get(name)!.template))) continue;
     const matter = matterOf(template);
     const readsTheSame = isSame(readBy(matter, { inputs }), readBy(matter, { inputs: earlierInputs }));
     if (readsTheSame && dependencies.every((each) => reusable.has(each))) reusable.set(name, end);
@@ -160,6 +171,16 @@ function matterOf(node: NodeTemplate): unknown {
   const task = node.task ?? node.dynamic;
   const own = task && { ...substanceOf(task), image: undefined, array: task.array };
   return { ...outerParts(node), task: own, dynamic: undefined };
+}
+
+/** What a node does, at any depth, without where it runs. */
+function workOf(node: NodeTemplate): unknown {
+  const { nodes = {}, outputs } = node.workflow ?? {};
+  return [
+    matterOf(node),
+    outputs ?? null,
+    Object.fromEntries(Object.entries(nodes).map(([name, each]) => [name, workOf(each)])),
+  ];
 }
 
 function readBy(template: unknown, scope: Scope): JsonObject {

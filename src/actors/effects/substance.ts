@@ -1,7 +1,8 @@
 import { referencesOf } from "../../spec/expressions/check.js";
-import { isJsonObject, type Json, type JsonObject } from "../../spec/json.js";
+import { isJsonObject, stringifyJson, type Json, type JsonObject } from "../../spec/json.js";
 import type { Scope } from "../../spec/render.js";
 import { policySchema, type Task, type TaskTemplate } from "../../spec/task.js";
+import type { Execution } from "../run/execution.js";
 
 /** These say where and how often a task runs, and not what it computes. */
 const CIRCUMSTANCES = new Set<string>([
@@ -35,4 +36,13 @@ function select(scope: Scope, path: string[]): Json {
   let value: Json = scope;
   for (const key of path) value = (isJsonObject(value) && Object.hasOwn(value, key) ? value[key] : undefined) ?? null;
   return value;
+}
+
+/**
+ * The index of a cached shard, or nothing where it takes its `item` and does not name `SORTIE_INDEX`. It is then known
+ * by the item wherever that stands, and is not told its index, so that its result cannot depend on it.
+ */
+export function cachedIndex({ unit, index }: Execution, task: Task): number | undefined {
+  const takesItem = referencesOf([substanceOf(unit.task!), unit.node.inputs]).some(([variable]) => variable === "item");
+  return takesItem && !stringifyJson(task).includes("SORTIE_INDEX") ? undefined : index;
 }
