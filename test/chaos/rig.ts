@@ -102,7 +102,10 @@ async function startNats(directory: string, program: string, token: string) {
   return servers;
 }
 
-/** Passes requests on to the API server. To expire the watches, it ends them and makes the next ones ask for a version long gone. */
+/**
+ * Passes requests on to the API server. To expire the watches, it ends them and makes the next ones ask for version 1.
+ * The server answers 410 once it has dropped some history, and in the first minutes repeats all of it instead.
+ */
 async function startFront({ api, caFile }: TestCluster) {
   const cert = readFileSync(caFile);
   const agent = new Agent({ ca: cert, keepAlive: true });

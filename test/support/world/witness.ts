@@ -35,9 +35,12 @@ export class Witness {
   readonly answers = new Map<number, PublicEvent>();
   readonly kinds = new Map<string, ResourceKind>();
   private readonly granted = new Set<string>();
+  private readonly decided = new Set<string>();
+  private readonly applied = new Set<number>();
   private readonly undecided = new Set<string>();
   private readonly latestAttempts = new Map<string, number>();
-  private readonly adopted = new Map<string, string>();
+  /** The resources that a log holds, by uid. */
+  readonly adopted = new Map<string, string>();
   private readonly announced = new Map<string, PublicEvent>();
   /** By the run's uid. */
   private readonly lastEvents = new Map<string, [record: number, nth: number]>();
@@ -75,6 +78,17 @@ export class Witness {
         this.unsettled.add(key);
       }
       const run = this.runs.get(key)!;
+      if (record.n !== run.records.length) this.violations.push(`record ${record.n} of ${key} is out of place`);
+      if (event.type === "succeeded" || event.type === "completed" || event.type === "failed") {
+        const decided = keyOf({ uid: run.uid, path, attempt: event.attempt });
+        if (this.decided.has(decided)) this.violations.push(`${decided} has two outcomes`);
+        this.decided.add(decided);
+      }
+      if (record.origin) {
+        if (this.applied.has(record.origin.sequence))
+          this.violations.push(`message ${record.origin.sequence} was applied twice`);
+        this.applied.add(record.origin.sequence);
+      }
       run.records.push(record);
       run.states.set(path, state);
       if (event.type === "settled") run.settled = this.unsettled.delete(key);

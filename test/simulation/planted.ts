@@ -1,0 +1,38 @@
+/** Bugs that the simulation has to catch. Each replaces one piece of text, in a temporary copy of the source. */
+export const PLANTED: Record<string, [file: string, right: string, wrong: string]> = {
+  "acts before the commit": [
+    "src/actors/host/run-host.ts",
+    "await this.commit();\n        this.expose(false);",
+    "for (const each of this.run.changed) this.jobs.reconcile(each, false);\nawait this.commit();\nthis.expose(false);",
+  ],
+  "writes past the fence": [
+    "src/actors/host/run-host.ts",
+    "body, this.revision, signal)",
+    "body, this.revision && (await journal.last(logOf(this.run.id)))!.revision, signal)",
+  ],
+  "acknowledges a message before it is applied": [
+    "src/actors/intake/intake.ts",
+    "const job = this.read(message);",
+    "const job = this.read(message);\nmessage.acknowledge();",
+  ],
+  "applies a command each time that it is delivered": [
+    "src/actors/intake/control.ts",
+    "origin.sequence <= run.lastMessage ||",
+    "",
+  ],
+  "decides a rejection afresh on a second delivery": [
+    "src/actors/intake/intake.ts",
+    "if (earlier) return",
+    "if (false) return",
+  ],
+  "releases a token while its pod runs": [
+    "src/machines/task/intent.ts",
+    "attempt.owesToken && !attempt.active",
+    "attempt.owesToken",
+  ],
+  "trusts the watch to report every deletion": [
+    "src/actors/sightings.ts",
+    'if (listing?.edge === "end") this.lookForUnlisted(listing);',
+    "",
+  ],
+};
