@@ -21,6 +21,7 @@ import type { Ports, Services } from "./services.js";
 import { Sightings } from "./sightings.js";
 import { Supervisor, type RosterEntry } from "./supervisor.js";
 import { ROSTER, Understudy, type Knowledge } from "./understudy.js";
+import { UsedKinds, type UsedKind } from "./used-kinds.js";
 import { Values } from "./values.js";
 import { Watcher } from "./watcher/index.js";
 
@@ -104,11 +105,12 @@ export class Engine {
     const { clock, logger, config } = ports;
     const { signal } = term;
     const ledgerPorts = { ...ports, signal, onFenced: (): void => term.abort() };
-    const [installation, roster, reservations, replies, pools] = await Promise.all([
+    const [installation, roster, reservations, replies, kinds, pools] = await Promise.all([
       this.installation(signal),
       Ledger.open<RosterEntry>(ROSTER, ledgerPorts, known.roster),
       Ledger.open<Reservation>("reservations", ledgerPorts),
       Ledger.open<Reply>("replies", ledgerPorts),
+      Ledger.open<UsedKind>("kinds", ledgerPorts),
       Pools.open(config.pools, ledgerPorts),
     ]);
     const api = new ApiQueue(clock, lease);
@@ -124,7 +126,7 @@ export class Engine {
       signal,
       api,
       pools,
-      watcher,
+      watcher: new UsedKinds(watcher, kinds),
       values,
       cache: new Cache({ ...ports, values }),
       reservations: new Reservations(reservations),
@@ -148,6 +150,7 @@ export class Engine {
       const recovery = supervisor.recover(known.runs, startGranting).then(() => {
         // The first list may have come before some of them were loaded.
         if (roster.entries.size > 0) watcher.relist();
+        return services.watcher.recall(ports.cluster, installation);
       });
       recovery.catch(() => undefined);
       ports.inbox.consume((message) => intake.receive(message), signal);

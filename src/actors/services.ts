@@ -8,6 +8,7 @@ import type { PodTemplates } from "./effects/pod-templates.js";
 import type { QuotaGate } from "./effects/quota-gate.js";
 import type { Reaper } from "./effects/reaper.js";
 import type { Pools } from "./pools/pools.js";
+import type { Backlogs } from "./ports/backlog.js";
 import type { Bulletin } from "./ports/bulletin.js";
 import type { Catalog } from "./ports/catalog.js";
 import type { Clock } from "./ports/clock.js";
@@ -18,8 +19,8 @@ import type { Journal } from "./ports/journal.js";
 import type { Logger } from "./ports/logger.js";
 import type { DataStore, Store } from "./ports/store.js";
 import type { Supervisor } from "./supervisor.js";
+import type { UsedKinds } from "./used-kinds.js";
 import type { Values } from "./values.js";
-import type { Watcher } from "./watcher/index.js";
 
 /** All that an engine is given. */
 export interface Ports {
@@ -29,6 +30,7 @@ export interface Ports {
   inbox: Inbox;
   bulletin: Bulletin;
   catalog: Catalog;
+  backlogs: Backlogs;
   hints: HintChannel;
   cluster: Cluster;
   /** For large values where there is no data store. */
@@ -57,5 +59,5 @@ export interface Services extends Ports {
   podTemplates: PodTemplates;
   /** The logs that are being followed while their pods stop. */
   followedLogs: Set<object>;
-  watcher: Pick<Watcher, "watch" | "relist">;
+  watcher: UsedKinds;
 }

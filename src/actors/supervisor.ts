@@ -5,6 +5,7 @@ import type { RunId, Summary } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import { backoff } from "./backoff.js";
 import { perform } from "./effects/perform.js";
+import { watchWorkers } from "./effects/pipeline/deployment.js";
 import { loadRun, type Loaded } from "./host/load.js";
 import { Outbox } from "./host/outbox.js";
 import { Fenced, HostClosed, RunHost, type HostListener } from "./host/run-host.js";
@@ -213,6 +214,7 @@ export class Supervisor implements HostListener {
         const resource = task.is("task") && task.context.attempts.at(-1)?.resource;
         if (resource) watcher.watch({ apiVersion: resource.apiVersion, kind: resource.kind }, run.id.namespace);
       }
+      if (run.root.is("pipeline")) watchWorkers(this.services, run);
       slot.current = host;
       host.start(this, true);
     } catch (error) {

@@ -239,6 +239,18 @@ export const WAITS = table({
     "A container that restarts keeps failing.",
     "Read its output with `sortie logs RUN --container NAME`.",
   ],
+  FailedCreate: [
+    "Kubernetes refuses to create a pipeline's workers, as under a full quota.",
+    "Do what the message says. The workers start by themselves once they may.",
+  ],
+  ProgressDeadlineExceeded: [
+    "A pipeline's workers have not become ready in ten minutes.",
+    "Look for a volume that cannot be mounted or a readiness probe that fails, and read `sortie logs RUN`.",
+  ],
+  BacklogUnreadable: [
+    "A pipeline cannot read its consumer, so it keeps the workers that it has.",
+    "Create the stream and its durable consumer, and check `streams` in the engine's configuration.",
+  ],
   NodeSilent: [
     "The node has stopped reporting on the pod.",
     "Check the node. Once Kubernetes gives the pod up, a system retry follows.",

@@ -22,13 +22,24 @@ export interface PluginState {
 /** Work for the host. Each is idempotent, and is called for until an event says that it is done. */
 export type Effect =
   | { type: "resolvePolicy" | "resolveArray" | "resolveGate" | "checkCache" | "closeCache" | "gather" }
-  | { type: "expand" | "bind" | "evaluateOutputs" | "startChildRun" }
+  | { type: "expand" | "bind" | "evaluateOutputs" | "startChildRun" | "removeWorkers" }
   | { type: "decide" | "followChildRun" | "planInstants" | "planBackfill"; round: number }
+  | { type: "applyWorkers" | "followBacklog"; round: number }
   | { type: "startScheduledRun" | "followScheduledRun" | "stopScheduledRun"; attempt: number }
   | { type: "acquireToken" | "releaseToken" | "launch" | "locate" | "collect" | "stop" | "remove"; attempt: number };
 
 export interface Deadline {
-  name: "backoff" | "queueTimeout" | "timeout" | "deadline" | "refusal" | "recheck" | "stop" | "sleep" | "instant";
+  name:
+    | "backoff"
+    | "queueTimeout"
+    | "timeout"
+    | "deadline"
+    | "refusal"
+    | "recheck"
+    | "stop"
+    | "sleep"
+    | "instant"
+    | "lasting";
   attempt?: number;
   at: number;
 }

@@ -1,6 +1,14 @@
 import type { Command } from "./command.js";
 import type { Failure } from "./failure.js";
-import type { Counts, LocatedFailure, NodePhase, ScheduleSummary, Summary, Waiting } from "./summary.js";
+import type {
+  Counts,
+  LocatedFailure,
+  NodePhase,
+  PipelineSummary,
+  ScheduleSummary,
+  Summary,
+  Waiting,
+} from "./summary.js";
 
 /** Ties an answer to the inbox message that it answers. */
 export interface Answer {
@@ -49,6 +57,8 @@ export interface EventData {
   "dev.sortie.array.progress": Subject & { node?: string; counts: Counts };
   /** The first twenty of an array. */
   "dev.sortie.shard.failed": Subject & { failure: LocatedFailure };
+  /** Its state, its version, the number of workers that it wants, or the reason of its crash. */
+  "dev.sortie.pipeline.changed": Subject & PipelineSummary & { state: string; waiting?: Waiting; failure?: Failure };
   /** The times in that span get no run. */
   "dev.sortie.schedule.skipped": Subject & NonNullable<ScheduleSummary["lastSkipped"]>;
   /** The run for a time could not be started, so it has no events of its own. */

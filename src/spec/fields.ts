@@ -29,12 +29,11 @@ export function withTraits<Schema extends z.ZodType>(schema: Schema, added: Trai
   return copy;
 }
 
+export const DNS_LABEL = /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/;
+
 export const dnsLabel = z
   .string()
-  .regex(
-    /^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/,
-    "must be at most 63 lower-case letters, digits and dashes, with no dash at either end",
-  );
+  .regex(DNS_LABEL, "must be at most 63 lower-case letters, digits and dashes, with no dash at either end");
 
 const A_DURATION = "a duration such as 90s, 10m or 1h30m";
 const LONGEST_DURATION = "3650d";

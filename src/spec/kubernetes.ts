@@ -43,6 +43,21 @@ export interface PodTemplate extends Resource {
   template?: { metadata?: ObjectMeta; spec?: PodSpec };
 }
 
+export interface Deployment extends Resource {
+  spec: {
+    replicas: number;
+    selector: { matchLabels: Record<string, string> };
+    template: Pick<Pod, "metadata" | "spec">;
+    strategy?: unknown;
+    revisionHistoryLimit?: number;
+  };
+}
+
+export function isKind(one: ResourceKind, other: ResourceKind): boolean {
+  return one.kind === other.kind && one.apiVersion === other.apiVersion;
+}
+
+export const DEPLOYMENT: ResourceKind = { apiVersion: "apps/v1", kind: "Deployment" };
 export const POD: ResourceKind = { apiVersion: "v1", kind: "Pod" };
 export const POD_TEMPLATE: ResourceKind = { apiVersion: "v1", kind: "PodTemplate" };
 
@@ -51,6 +66,8 @@ export const FINALIZER = "sortie.dev/outcome";
 export const INSTALLATION_LABEL = "sortie.dev/installation";
 export const RUN_LABEL = "sortie.dev/run";
 export const RUN_UID_LABEL = "sortie.dev/run-uid";
+/** On the Deployment and the workers of a pipeline, in place of an attempt. */
+export const VERSION_LABEL = "sortie.dev/version";
 export const EXECUTION_ANNOTATION = "sortie.dev/execution";
 export const ATTEMPT_ANNOTATION = "sortie.dev/attempt";
 export const PRIMARY_ANNOTATION = "primary_container_name";

@@ -198,6 +198,8 @@ export interface BackfillSummary {
   existing: number;
 }
 
+export type SkipReason = "Overlap" | "TooLate";
+
 export interface ScheduleSummary {
   version: number;
   cron: string;
@@ -207,7 +209,7 @@ export interface ScheduleSummary {
   /** The first of those in progress, and then the last ten to end, the latest first. */
   runs: ScheduledRun[];
   /** The last times that got no run: for an overlap, or for being older than `catchUp` allows. */
-  lastSkipped?: { reason: "Overlap" | "TooLate"; from: string; to: string };
+  lastSkipped?: { reason: SkipReason; from: string; to: string };
   /** The latest. */
   backfill?: BackfillSummary;
 }

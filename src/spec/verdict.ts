@@ -33,3 +33,13 @@ export interface Evidence {
   startedAt?: number;
   finishedAt?: number;
 }
+
+/** What keeps a pipeline's workers from working. */
+export interface WorkerProblem {
+  reason: string;
+  message: string;
+  /** Absent where it is the Deployment's own. */
+  pod?: string;
+  /** It counts only if it lasts. */
+  mayPass?: boolean;
+}

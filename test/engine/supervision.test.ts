@@ -168,7 +168,7 @@ describe("the sweep", () => {
     await world.advance("3m");
     expect([world.cluster.calls.delete, world.cluster.calls.release]).toEqual([1, 1]);
     const reported = world.logs.filter(({ message }) => message.includes("does not know"));
-    expect(reported.map(({ fields }) => fields.name)).toEqual(["forgotten", "namesake"]);
+    expect(reported.map(({ fields }) => fields.name as string).sort()).toEqual(["forgotten", "namesake"]);
   });
 
   simulate("takes only our finalizer from somebody's copy of a pod", async (world) => {

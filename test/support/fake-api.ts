@@ -24,6 +24,8 @@ export class FakeApi {
   private version = 1;
   private lists = 0;
 
+  onChange?: (resource: Resource) => void;
+
   constructor(
     private readonly clock: Clock,
     private readonly pageSize: number,
@@ -51,7 +53,15 @@ export class FakeApi {
       if (watch.state !== "open" || !watch.matches(resource)) continue;
       if (watch.pending.push(change) === 1) this.clock.soon(() => watch.wake?.());
     }
+    this.onChange?.(resource);
     return resource;
+  }
+
+  allKinds(): ResourceKind[] {
+    return [...this.kinds.keys()].map((key) => ({
+      apiVersion: key.replace(/\/[^/]*$/, ""),
+      kind: key.split("/").at(-1)!,
+    }));
   }
 
   list(selection: Selection, token?: string): Page {
@@ -130,5 +140,7 @@ function matcher({ apiVersion, kind, namespace, labels }: Selection) {
     resource.kind === kind &&
     resource.apiVersion === apiVersion &&
     (namespace === undefined || resource.metadata.namespace === namespace) &&
-    wanted.every(([key, value]) => resource.metadata.labels?.[key] === value);
+    wanted.every(([key, value]) =>
+      value === true ? resource.metadata.labels?.[key] !== undefined : resource.metadata.labels?.[key] === value,
+    );
 }

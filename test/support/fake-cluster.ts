@@ -5,6 +5,7 @@ import type { Cluster, ExactRef, LogOptions, ResourceRef, Selection } from "../.
 import { systemClock } from "../../src/adapters/clock.js";
 import { FINALIZER, POD, type Pod, type Resource, type ResourceKind } from "../../src/spec/kubernetes.js";
 import { FakeApi } from "./fake-api.js";
+import { FakeDeployments, isPipelines } from "./fake-deployments.js";
 import { hasEnded, occupiesNode, PodCensus, statusFor, stoppedStatus, succeedAtOnce, timestamp } from "./fates.js";
 import type { Decide, Fate } from "./fates.js";
 
@@ -19,8 +20,20 @@ export function refOf({ apiVersion, kind, metadata }: Resource): ExactRef {
 
 /** A cluster in memory, with its kubelet. It takes any kind and any namespace, and its only time is the clock's. */
 export class FakeCluster implements Cluster {
-  readonly calls = { create: 0, read: 0, delete: 0, release: 0, list: 0, watch: 0, logs: 0, warnings: 0 };
+  readonly calls = {
+    create: 0,
+    replace: 0,
+    read: 0,
+    delete: 0,
+    release: 0,
+    list: 0,
+    watch: 0,
+    logs: 0,
+    warnings: 0,
+    kinds: 0,
+  };
   readonly seen = new PodCensus();
+  readonly deployments: FakeDeployments;
   decide: Decide;
   /** Around every call, but for one that `once` has claimed. For `watch`, around its opening. */
   intercept?: Interceptor;
@@ -37,10 +50,25 @@ export class FakeCluster implements Cluster {
     this.clock = options.clock ?? systemClock;
     this.decide = options.decide ?? succeedAtOnce;
     this.api = new FakeApi(this.clock, options.pageSize ?? 500);
+    this.deployments = new FakeDeployments(this, this.api, this.clock);
   }
 
   create(resource: Resource) {
     return this.call("create", resource, () => this.add(resource));
+  }
+
+  replace(resource: Resource) {
+    return this.call("replace", resource, () => {
+      const current = this.api.get(refOf(resource));
+      if (!current) throw new ClusterError(404, "not found");
+      if (current.metadata.resourceVersion !== resource.metadata.resourceVersion)
+        throw new ClusterError(409, "the object has been modified");
+      return this.update(refOf(current), () => ({ ...resource, status: current.status }))!;
+    });
+  }
+
+  kinds() {
+    return this.call("kinds", undefined, () => this.api.allKinds());
   }
 
   read(ref: ResourceRef) {
@@ -105,6 +133,7 @@ export class FakeCluster implements Cluster {
     }
     if (this.api.get(ref)) throw new ClusterError(409, `${ref.kind} "${ref.name}" already exists`);
     const metadata = { ...resource.metadata, uid: ref.uid, creationTimestamp: timestamp(this.clock.now()) };
+    if (isPipelines(resource)) metadata.generation = 1;
     if (!isPod(resource)) return this.api.put({ ...resource, metadata });
     const pod = this.api.put({ ...resource, metadata, status: { phase: "Pending" } }) as Pod;
     this.seen.add(pod);
@@ -119,7 +148,11 @@ export class FakeCluster implements Cluster {
   update<R extends Resource>(ref: ExactRef, change: (current: R) => R): R | undefined {
     const current = this.exactly(ref) as R | undefined;
     if (!current) return undefined;
-    const next = this.api.put(change(current)) as R;
+    let changed = change(current);
+    const { generation } = current.metadata;
+    if (generation && !isPod(current) && JSON.stringify(changed.spec) !== JSON.stringify(current.spec))
+      changed = { ...changed, metadata: { ...changed.metadata, generation: generation + 1 } };
+    const next = this.api.put(changed) as R;
     const isGone = !this.exactly(ref);
     if (isGone) this.fates.delete(ref.uid);
     if (isGone || hasEnded(next as Resource as Pod)) this.endings.emit(ref.uid);
@@ -128,8 +161,11 @@ export class FakeCluster implements Cluster {
 
   /** As `kubectl delete`. */
   remove(ref: ExactRef): Resource | undefined {
-    const current = this.exactly(ref);
-    if (!current || current.metadata.deletionTimestamp) return current;
+    const found = this.exactly(ref);
+    if (!found || found.metadata.deletionTimestamp) return found;
+    const current = isPipelines(found)
+      ? { ...found, metadata: { ...found.metadata, finalizers: ["foregroundDeletion"] } }
+      : found;
     const isOnNode = isPod(current) && current.spec.nodeName !== undefined && !hasEnded(current);
     if (isOnNode) this.clock.soon(() => this.stopContainers(ref));
     this.update(ref, () => this.deleted(current, isOnNode ? (current.spec.terminationGracePeriodSeconds ?? 30) : 0));

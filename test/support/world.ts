@@ -12,6 +12,7 @@ import { succeedAtOnce, type Decide, type Fate } from "./fates.js";
 import { check } from "./world/check.js";
 import { SimulatedClock } from "./world/clock.js";
 import {
+  MemoryBacklogs,
   MemoryBulletin,
   MemoryCatalog,
   MemoryDataStore,
@@ -84,6 +85,7 @@ export class World {
   readonly inbox = new MemoryInbox(this.clock);
   readonly bulletin = new MemoryBulletin(this.clock);
   readonly catalog = new MemoryCatalog();
+  readonly backlogs = new MemoryBacklogs();
   readonly hints = new MemoryHints();
   readonly natsStore = new MemoryStore();
   readonly dataStore: MemoryDataStore | undefined;

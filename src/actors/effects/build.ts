@@ -72,10 +72,15 @@ function buildWith(plugin: Plugin, context: BuildContext): Blueprint {
   }
 }
 
-export async function podTemplateOf({ services, run }: Job, task: Task): Promise<PodTemplate | undefined> {
+/** `reader` is whose read it is: the same one gets the same template again. */
+export async function podTemplateOf(
+  { services, run }: Job,
+  task: Task,
+  reader = run.id.uid,
+): Promise<PodTemplate | undefined> {
   const name = task.podTemplate ?? run.accepted.settings.defaults?.podTemplate;
   if (name === undefined || task.resource) return undefined;
-  const template = await services.podTemplates.read(run.id, name);
+  const template = await services.podTemplates.read({ namespace: run.id.namespace, uid: reader }, name);
   if (template || task.podTemplate === undefined) return template;
   throw new PermanentError("PodTemplateNotFound", `the namespace ${run.id.namespace} has no PodTemplate "${name}"`);
 }
@@ -92,7 +97,7 @@ function checkKind({ apiVersion, kind }: Resource, { resourceKinds = DEFAULT_RES
 }
 
 /** It looks at every depth, since a Job or a custom resource has its pods' accounts wherever it likes. */
-function checkServiceAccounts(value: unknown, namespace: string, { serviceAccounts }: Config): void {
+export function checkServiceAccounts(value: unknown, namespace: string, { serviceAccounts }: Config): void {
   if (!serviceAccounts || typeof value !== "object" || value === null) return;
   for (const [key, inner] of Object.entries(value)) {
     const isAccount = (key === "serviceAccountName" || key === "serviceAccount") && typeof inner === "string";

@@ -6,8 +6,10 @@ import {
   INSTALLATION_LABEL,
   RUN_LABEL,
   RUN_UID_LABEL,
+  VERSION_LABEL,
   type Resource,
 } from "../../spec/kubernetes.js";
+import { DNS_LABEL } from "../../spec/fields.js";
 import type { RunId } from "../../spec/summary.js";
 import type { AttemptResource } from "../../machines/task/types.js";
 import type { ExactRef } from "../ports/cluster.js";
@@ -19,6 +21,10 @@ const READABLE_CHARACTERS = 36;
 export interface AttemptId extends RunId {
   path: string;
   attempt: number;
+}
+
+export interface PipelineId extends RunId {
+  version: number;
 }
 
 /** The same for every try at one attempt, which is what makes a create safe to repeat. */
@@ -39,6 +45,15 @@ export function nameWithin({ name, uid }: RunId, path: string): string {
   return `${readable}-${hash}`;
 }
 
+/** Of the one resource that we make for it. Anything else with its marks is a worker, or somebody's copy. */
+export function nameFor(owner: AttemptId | PipelineId): string {
+  return "attempt" in owner ? resourceName(owner) : nameWithin(owner, "");
+}
+
+export function runLabels({ name, uid }: RunId, installation: string): Record<string, string> {
+  return { [INSTALLATION_LABEL]: installation, [RUN_LABEL]: name, [RUN_UID_LABEL]: uid };
+}
+
 export function markAsOurs(
   resource: Resource,
   id: AttemptId,
@@ -52,7 +67,7 @@ export function markAsOurs(
       ...metadata,
       name: resourceName(id),
       namespace: id.namespace,
-      labels: { ...metadata.labels, [INSTALLATION_LABEL]: installation, [RUN_LABEL]: id.name, [RUN_UID_LABEL]: id.uid },
+      labels: { ...metadata.labels, ...runLabels(id, installation) },
       annotations: {
         ...metadata.annotations,
         ...annotations,
@@ -65,13 +80,25 @@ export function markAsOurs(
 }
 
 /** The attempt that a resource says it belongs to. */
-export function ownerOf({ metadata }: Resource, installation: string): AttemptId | undefined {
-  const { namespace, labels = {}, annotations = {} } = metadata;
+export function ownerOf(resource: Resource, installation: string): AttemptId | undefined {
+  const { annotations } = resource.metadata;
+  const attempt = Number(annotations?.[ATTEMPT_ANNOTATION]);
+  const run = Number.isInteger(attempt) && attempt >= 0 ? runOf(resource, installation) : undefined;
+  return run && { ...run, path: annotations![EXECUTION_ANNOTATION] ?? "", attempt };
+}
+
+/** The version of a pipeline that a Deployment or a worker says it belongs to. */
+export function pipelineOf(resource: Resource, installation: string): PipelineId | undefined {
+  const version = Number(resource.metadata.labels?.[VERSION_LABEL]);
+  const run = Number.isInteger(version) ? runOf(resource, installation) : undefined;
+  return run && { ...run, version };
+}
+
+function runOf({ metadata: { namespace, labels } }: Resource, installation: string): RunId | undefined {
+  if (labels?.[INSTALLATION_LABEL] !== installation) return undefined;
   const { [RUN_LABEL]: name, [RUN_UID_LABEL]: uid } = labels;
-  const attempt = Number(annotations[ATTEMPT_ANNOTATION]);
-  if (labels[INSTALLATION_LABEL] !== installation || !namespace || !name || !uid || !Number.isInteger(attempt))
-    return undefined;
-  return { namespace, name, uid, path: annotations[EXECUTION_ANNOTATION] ?? "", attempt };
+  // Anyone may have written the name, and it becomes a part of a subject.
+  return namespace && name && uid && DNS_LABEL.test(name) ? { namespace, name, uid } : undefined;
 }
 
 export function refOf(namespace: string, { apiVersion, kind, name, uid }: AttemptResource): ExactRef {

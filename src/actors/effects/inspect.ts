@@ -3,6 +3,7 @@ import type { Job } from "../host/job.js";
 import { sleep } from "../ports/clock.js";
 import type { Execution } from "../run/execution.js";
 import { attemptIdOf, refOf } from "./identity.js";
+import { inspectWorkers } from "./pipeline/inspect.js";
 import { sight, sightAbsence } from "./sighting.js";
 
 const COLLECTING_POLL_MS = 100;
@@ -25,7 +26,8 @@ export async function deliverDeadline(job: Job, { name, attempt, at }: Deadline)
   const { clock } = job.services;
   await sleep(clock, at - clock.now(), job.signal);
   if (job.signal.aborted) return;
-  await (attempt === undefined ? inspectChildren(job) : inspect(job as Job<"task">, attempt));
+  if (job.execution.is("pipeline")) await inspectWorkers(job as Job<"pipeline">);
+  else await (attempt === undefined ? inspectChildren(job) : inspect(job as Job<"task">, attempt));
   if (!job.signal.aborted && name !== "recheck") await job.send({ type: "deadlinePassed", name, attempt });
 }
 

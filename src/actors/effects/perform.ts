@@ -6,6 +6,9 @@ import { collect } from "./collect.js";
 import { gather } from "./gather.js";
 import { deliverDeadline, inspect } from "./inspect.js";
 import { launch, locate } from "./launch.js";
+import { followBacklog } from "./pipeline/backlog.js";
+import { applyWorkers, removeWorkers } from "./pipeline/deployment.js";
+import { inspectDeployment } from "./pipeline/inspect.js";
 import { bind, decide, evaluateOutputs, expand, resolveArray, resolveGate, resolvePolicy } from "./resolve.js";
 import { followScheduledRun, planBackfill, planInstants, startScheduledRun, stopScheduledRun } from "./schedule.js";
 import { acquireToken, releaseToken } from "./tokens.js";
@@ -37,10 +40,14 @@ const PERFORMERS: Record<Exclude<Work["type"], "deadline">, (job: never, number:
   startScheduledRun,
   followScheduledRun,
   stopScheduledRun,
+  applyWorkers,
+  removeWorkers,
+  followBacklog,
 };
 
 /** The whole of what the engine does to the world on behalf of a machine. */
 export function perform(job: Job, work: Work): Promise<void> {
   if (work.type === "deadline") return deliverDeadline(job, work.deadline);
+  if (work.type === "inspect" && job.execution.is("pipeline")) return inspectDeployment(job as Job<"pipeline">);
   return PERFORMERS[work.type](job as never, "attempt" in work ? work.attempt : "round" in work ? work.round : 0);
 }

@@ -3,7 +3,7 @@ import { FINALIZER, type Resource } from "../../spec/kubernetes.js";
 import { messageOf } from "../../spec/text.js";
 import type { ExactRef } from "../ports/cluster.js";
 import type { Services } from "../services.js";
-import { resourceName, type AttemptId } from "./identity.js";
+import { nameFor, type AttemptId, type PipelineId } from "./identity.js";
 
 /** Enough to outlast a watch that lags, whose late sightings of a removed pod would each cost two useless writes. */
 const REMEMBERED = 50_000;
@@ -32,12 +32,12 @@ export class Reaper {
   }
 
   /** For a resource that the log shows to be closed, or does not hold as its attempt's. The sweep retries a failure. */
-  removeStray(resource: Resource, owner: AttemptId): void {
+  removeStray(resource: Resource, owner: AttemptId | PipelineId): void {
     const { apiVersion, kind, metadata } = resource;
     const { api, logger, signal } = this.services;
     const isLetGo = metadata.deletionTimestamp !== undefined && !metadata.finalizers?.includes(FINALIZER);
     // Under another name it is somebody's copy, as `kubectl debug` makes, and only our finalizer is ours to take.
-    const isCopy = metadata.name !== resourceName(owner);
+    const isCopy = metadata.name !== nameFor(owner);
     if (isLetGo || this.hasRemoved(resource) || (isCopy && !metadata.finalizers?.includes(FINALIZER))) return;
     const ref = { apiVersion, kind, namespace: owner.namespace, name: metadata.name!, uid: metadata.uid! };
     this.removed.set(ref.uid, true);

@@ -15,7 +15,7 @@ interface Lane {
   controller: AbortController;
 }
 
-const LANES_OF_THEIR_OWN = new Set<Work["type"]>(["deadline", "inspect", "planBackfill"]);
+const LANES_OF_THEIR_OWN = new Set<Work["type"]>(["deadline", "inspect", "planBackfill", "followBacklog"]);
 
 function laneOf(work: Work): string {
   if (LANES_OF_THEIR_OWN.has(work.type)) return work.type;
@@ -76,7 +76,7 @@ export class Jobs {
     this.align(execution, agenda, repeated);
   }
 
-  inspect(execution: Execution, attempt: number): void {
+  inspect(execution: Execution, attempt = 0): void {
     const agenda = this.agendaOf(execution);
     agenda.inspection = { type: "inspect", attempt };
     this.align(execution, agenda, false);

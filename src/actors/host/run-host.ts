@@ -77,7 +77,7 @@ export class RunHost {
   /** Makes the first commit: the run's acceptance, or a new leader's claim. Throws `Fenced` where the log has moved on. */
   async begin(event: RunEvent, origin?: Origin): Promise<void> {
     // A replay takes the time of the first record for that of the run.
-    this.record(this.run.root, event, origin, this.run.createdAt);
+    this.record(this.run.root, event, origin, event.type === "accepted" ? this.run.createdAt : undefined);
     this.takeSteps();
     await this.commit();
   }

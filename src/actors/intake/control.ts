@@ -1,5 +1,6 @@
 import type { Command } from "../../spec/command.js";
 import type { Rejection } from "../../spec/events.js";
+import { LIMITS } from "../../spec/limits.js";
 import { isStanding } from "../../spec/summary.js";
 import { RunHost } from "../host/run-host.js";
 import type { ExecutionEvent, RunEvent } from "../run/records.js";
@@ -66,5 +67,9 @@ function eventOf(run: Run, command: Command): ExecutionEvent | RunEvent {
   if (command.type !== "scale") return { type: command.type === "pause" ? "paused" : "resumed" };
   if (root.kind === "task") return rejected("NotApplicable", `${id.name} is a single task, so it has no parallelism`);
   if (root.kind === "schedule") return rejected("NotApplicable", `${id.name} is a schedule, so it has no parallelism`);
+  if (root.is("pipeline") && root.context.scaling)
+    return rejected("NotApplicable", `${id.name} follows its backlog; submit it with another autoscale.min or max`);
+  if (root.kind === "pipeline" && command.parallelism > LIMITS.workers)
+    return rejected("InvalidCommand", `a pipeline may have ${LIMITS.workers} workers`);
   return { type: "scaled", parallelism: command.parallelism };
 }

@@ -5,6 +5,7 @@ import { PermanentError } from "../../spec/failure.js";
 import { checkRunnable, DocumentError } from "../../spec/read.js";
 import { isFinished, isStanding } from "../../spec/summary.js";
 import { messageOf } from "../../spec/text.js";
+import { objectionToStream } from "../effects/pipeline/backlog.js";
 import { commitsOf } from "../host/load.js";
 import { CommitTooLarge } from "../host/run-host.js";
 import type { Accepted } from "../run/records.js";
@@ -22,13 +23,10 @@ export async function submit(request: Request, document: Document, uid: string):
       error: { code: "Forbidden", message: `the document's namespace is ${stated}, but it was sent to ${namespace}` },
     };
   }
+  const objection = objectionOfConfig(request, document);
   const forbidden: Rejection | undefined =
-    services.config.namespaces?.includes(namespace) === false
-      ? { code: "Forbidden", message: `the namespace ${namespace} is not among the configuration's namespaces` }
-      : undefined;
+    objection === undefined ? undefined : { code: "Forbidden", message: objection };
   if (document.kind === "Definition") return forbidden ? { error: forbidden } : define(request, document);
-  if (document.kind === "Pipeline")
-    return { error: { code: "InvalidDocument", message: "this release cannot run a Pipeline" } };
   const digest = digestOf(document);
   // A new name is the common case, so the write is tried before anything is read.
   const outcome = forbidden ?? (supervisor.peek(request) ? undefined : await start(request, document, { uid, digest }));
@@ -49,6 +47,13 @@ export async function submit(request: Request, document: Document, uid: string):
       ? `${name} is a ${summary.kind}, and a name cannot change its kind; choose another name`
       : `the run ${name} exists with another document; choose another name, or use metadata.generateName`;
   return refuse({ code: "NameTaken", message });
+}
+
+function objectionOfConfig({ services: { config }, namespace }: Request, document: Document): string | undefined {
+  if (config.namespaces?.includes(namespace) === false)
+    return `the namespace ${namespace} is not among the configuration's namespaces`;
+  const autoscale = document.kind === "Pipeline" ? document.spec.autoscale : undefined;
+  return autoscale && objectionToStream(config, namespace, autoscale.stream);
 }
 
 /** Nothing where the name has a log already. */

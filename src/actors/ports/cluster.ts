@@ -13,7 +13,8 @@ export interface ExactRef extends ResourceRef {
 export interface Selection extends ResourceKind {
   /** Absent for every namespace. */
   namespace?: string;
-  labels: Record<string, string>;
+  /** `true` for any value. */
+  labels: Record<string, string | true>;
   /** Only the pods that have ended are wanted. A cluster that lists quickly anyway may give the others too. */
   ended?: boolean;
 }
@@ -58,6 +59,9 @@ export interface Cluster {
   /** 409 where the name is taken; 404 for a kind that is not served; 422 for what can never run here. */
   create(resource: Resource): Promise<Resource>;
 
+  /** For a Deployment. 409 unless it still has that `resourceVersion`; 404 where it is gone. */
+  replace(resource: Resource): Promise<Resource>;
+
   /** A live read. */
   read(ref: ResourceRef): Promise<Resource | undefined>;
 
@@ -82,5 +86,17 @@ export interface Cluster {
   /** Its warning events, oldest first, as `Reason: message`. */
   warnings(ref: ExactRef): Promise<string[]>;
 
+  /** The namespaced kinds that can be listed and deleted, each in one version. */
+  kinds(): Promise<ResourceKind[]>;
+
   close(): Promise<void>;
+}
+
+export async function* listAll(cluster: Cluster, selection: Selection): AsyncGenerator<Resource> {
+  let next: string | undefined;
+  do {
+    const page = await cluster.list(selection, next);
+    yield* page.items;
+    next = page.next;
+  } while (next !== undefined);
 }

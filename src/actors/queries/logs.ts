@@ -7,6 +7,7 @@ import { ClusterError } from "../ports/cluster.js";
 import type { Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 import { locate, type RunReader } from "./runs.js";
+import { readWorkerLogs } from "./worker-logs.js";
 
 const POLL_MS = 100;
 
@@ -19,6 +20,7 @@ interface Source {
 /** From the cluster while the pod is there, and from the store after that. */
 export async function* readLogs(reader: RunReader, query: LogsQuery, signal: AbortSignal): AsyncGenerator<Uint8Array> {
   const { cluster, clock, values, dataStore } = reader.services;
+  if ((await reader.read(query, (run) => run.kind)) === "Pipeline") return yield* readWorkerLogs(reader, query, signal);
   let pinned = query;
   while (!signal.aborted) {
     const source = await reader.read(query, (run) => sourceOf(run, pinned));

@@ -1,6 +1,7 @@
 import { arrayCounts } from "../../machines/array/summary.js";
 import { isoTime } from "../../machines/execution.js";
 import { gateWaiting } from "../../machines/gate/intent.js";
+import { pipelineSummary } from "../../machines/pipeline/intent.js";
 import { skippedSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { publicEvent, type EventData, type EventType, type PublicEvent } from "../../spec/events.js";
@@ -22,7 +23,10 @@ interface Told {
   phase: Phase;
   attempts: number;
   passedOver: number;
+  /** Of a schedule. */
   skipped?: object;
+  /** Of a pipeline. */
+  standing?: string;
 }
 
 /** Derives the public events from the records, so that a replay gives the same ones, with the same ids. */
@@ -50,6 +54,7 @@ export class Announcer {
     if (execution.is("task")) this.retry(execution, told, announce);
     if (execution.is("array")) this.progress(execution, record, announce);
     if (execution.is("workflow")) this.nodesPassedOver(execution, told, announce);
+    if (execution.is("pipeline")) this.pipelineChange(execution, told, announce);
     if (execution.is("schedule")) this.timesWithoutRun(execution, record, told, announce);
     if (execution.is("gate") && record.event.type === "opened") {
       announce("dev.sortie.node.waiting", {
@@ -103,6 +108,13 @@ export class Announcer {
   private nodeFinished(workflow: Execution<"workflow">, name: string, announce: Announce): void {
     const { phase, failure } = nodeSummary(this.run, workflow, name);
     announce("dev.sortie.node.finished", { ...this.run.id, node: pathWithin(workflow, name), phase, failure });
+  }
+
+  private pipelineChange(pipeline: Execution<"pipeline">, told: Told, announce: Announce): void {
+    if (told.standing === standingOf(pipeline)) return;
+    told.standing = standingOf(pipeline);
+    const { state, waiting, failure, pipeline: summary } = pipelineSummary(pipeline.state, pipeline.context);
+    announce("dev.sortie.pipeline.changed", { ...this.run.id, state, waiting, failure, ...summary! });
   }
 
   private timesWithoutRun(
@@ -159,5 +171,10 @@ export class Announcer {
 
 function toldInFull(execution: Execution): Told {
   const skipped = execution.is("schedule") ? execution.context.lastSkipped : undefined;
-  return { phase: execution.status.phase, attempts: 0, passedOver: 0, skipped };
+  const standing = execution.is("pipeline") ? standingOf(execution) : undefined;
+  return { phase: execution.status.phase, attempts: 0, passedOver: 0, skipped, standing };
+}
+
+function standingOf({ state, context }: Execution<"pipeline">): string {
+  return [state, context.version, context.replicas, context.crash?.reason].join();
 }

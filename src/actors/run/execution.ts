@@ -5,6 +5,8 @@ import { childRunBehaviour, type ChildRunContext } from "../../machines/child-ru
 import { stateName, type Behaviour, type Intent, type Status, type Timed } from "../../machines/execution.js";
 import { gateBehaviour } from "../../machines/gate/intent.js";
 import type { GateContext } from "../../machines/gate/machine.js";
+import { pipelineBehaviour } from "../../machines/pipeline/intent.js";
+import type { PipelineContext } from "../../machines/pipeline/types.js";
 import { scheduleBehaviour } from "../../machines/schedule/intent.js";
 import type { ScheduleContext } from "../../machines/schedule/types.js";
 import { taskBehaviour } from "../../machines/task/intent.js";
@@ -21,6 +23,7 @@ export interface Contexts {
   workflow: WorkflowContext;
   gate: GateContext;
   childRun: ChildRunContext;
+  pipeline: PipelineContext;
   schedule: ScheduleContext;
 }
 
@@ -32,6 +35,7 @@ export const BEHAVIOURS = {
   workflow: workflowBehaviour,
   gate: gateBehaviour,
   childRun: childRunBehaviour,
+  pipeline: pipelineBehaviour,
   schedule: scheduleBehaviour,
 } as Record<ExecutionKind, Behaviour<AnyStateMachine, ExecutionEvent>>;
 

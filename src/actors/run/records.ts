@@ -2,6 +2,7 @@ import type { ArrayEvent } from "../../machines/array/types.js";
 import type { ChildRunEvent } from "../../machines/child-run/machine.js";
 import type { PluginState } from "../../machines/execution.js";
 import type { GateEvent } from "../../machines/gate/machine.js";
+import type { PipelineEvent } from "../../machines/pipeline/types.js";
 import type { ScheduleEvent } from "../../machines/schedule/types.js";
 import type { Defaults } from "../../machines/task/policy.js";
 import type { TaskEvent } from "../../machines/task/types.js";
@@ -30,7 +31,7 @@ export interface Accepted extends RunId {
 export type Updated = { type: "updated" } & Pick<Accepted, "document" | "digest" | "settings">;
 
 export type ExecutionEvent =
-  Updated | ScheduleEvent | TaskEvent | ArrayEvent | WorkflowEvent | GateEvent | ChildRunEvent;
+  Updated | PipelineEvent | ScheduleEvent | TaskEvent | ArrayEvent | WorkflowEvent | GateEvent | ChildRunEvent;
 
 /** All that the records before it add up to, but for the machine's state, which its record has. */
 export interface Checkpointed {

@@ -1,6 +1,7 @@
 import { arraySummary, type Shards } from "../../machines/array/summary.js";
 import { childRunSummary } from "../../machines/child-run/machine.js";
 import { gateSummary } from "../../machines/gate/intent.js";
+import { pipelineSummary } from "../../machines/pipeline/intent.js";
 import { scheduleSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { taskSummary } from "../../machines/task/summary.js";
@@ -35,6 +36,7 @@ export function runSummary(run: Run): Summary {
 export function executionSummary(run: Run, execution: Execution, mostNodes: number): ExecutionSummary {
   const { state } = execution;
   if (execution.is("task")) return withLogLinks(run, execution, taskSummary(state, execution.context));
+  if (execution.is("pipeline")) return pipelineSummary(state, execution.context);
   if (execution.is("schedule")) return scheduleSummary(state, execution.context);
   if (execution.is("gate")) return gateSummary(state, execution.context);
   if (execution.is("childRun")) return childRunSummary(state, execution.context);

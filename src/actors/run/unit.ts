@@ -30,7 +30,7 @@ export function unitOf(node: NodeTemplate, definitions: Pinned): Unit {
 
 export function rootUnit(document: RunDocument, definitions: Pinned): Unit {
   if (!isStanding(document)) return unitOf(rootNode(document), definitions);
-  return { ...unitOf({}, {}), kind: "schedule" };
+  return { ...unitOf({}, {}), kind: document.kind === "Pipeline" ? "pipeline" : "schedule" };
 }
 
 /** For a schedule, that is the root of each of its runs. */

@@ -8,6 +8,7 @@ import {
   POD,
   RUN_LABEL,
   RUN_UID_LABEL,
+  VERSION_LABEL,
   type ObjectMeta,
   type Pod,
   type Resource,
@@ -96,19 +97,22 @@ function fit(sighting: Hint, reduce: (resource: Resource) => Resource): { text: 
 
 function trim(resource: Resource): Resource {
   if (resource.kind === POD.kind && resource.apiVersion === POD.apiVersion) return trimPod(resource as Pod);
+  // A pipeline needs no more of its Deployment, whose spec holds commands and variables.
+  if (resource.metadata.labels?.[VERSION_LABEL] && !resource.metadata.annotations?.[ATTEMPT_ANNOTATION])
+    return { ...identify(resource), status: resource.status };
   const { managedFields: _, ...metadata } = resource.metadata as ObjectMeta & { managedFields?: unknown };
   return { ...resource, metadata };
 }
 
 function identify({ apiVersion, kind, metadata }: Resource): Resource {
-  const { name, namespace, uid, resourceVersion, deletionTimestamp } = metadata;
-  const labels = pick(metadata.labels, [INSTALLATION_LABEL, RUN_LABEL, RUN_UID_LABEL]);
+  const { name, namespace, uid, resourceVersion, generation, deletionTimestamp } = metadata;
+  const labels = pick(metadata.labels, [INSTALLATION_LABEL, RUN_LABEL, RUN_UID_LABEL, VERSION_LABEL]);
   const annotations = pick(metadata.annotations, [EXECUTION_ANNOTATION, ATTEMPT_ANNOTATION]);
   const finalizers = metadata.finalizers?.filter((each) => each === FINALIZER);
   return {
     apiVersion,
     kind,
-    metadata: { name, namespace, uid, resourceVersion, deletionTimestamp, labels, annotations, finalizers },
+    metadata: { name, namespace, uid, resourceVersion, generation, deletionTimestamp, labels, annotations, finalizers },
   };
 }
 

@@ -10,7 +10,7 @@ import type { Target } from "./kubeconfig.js";
 export const CALL_TIMEOUT_MS = 35_000;
 
 export interface Call {
-  method: "GET" | "POST" | "PATCH" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
   path: string;
   /** For PATCH, a JSON Patch. */
   body?: unknown;

@@ -9,7 +9,7 @@ import {
   type ResourceRef,
   type Selection,
 } from "../../actors/ports/cluster.js";
-import { FINALIZER, POD, type Resource } from "../../spec/kubernetes.js";
+import { FINALIZER, POD, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
 import type { Api } from "./api.js";
 import { Discovery } from "./discovery.js";
 import { readChanges } from "./watch.js";
@@ -44,14 +44,12 @@ export class KubernetesCluster implements Cluster {
   }
 
   async create(resource: Resource): Promise<Resource> {
-    const path = `${await this.paths.collection(resource, resource.metadata.namespace ?? "")}?fieldValidation=Strict`;
-    try {
-      return await this.api.json({ method: "POST", path, body: resource });
-    } catch (error) {
-      // A misspelt or mistyped field comes as 400, like a webhook's denial, but no later try can pass.
-      const isMalformed = hasStatus(error, 400) && error.message.includes("cannot be handled as a");
-      throw isMalformed ? new ClusterError(422, error.message) : error;
-    }
+    return this.write("POST", await this.paths.collection(resource, resource.metadata.namespace ?? ""), resource);
+  }
+
+  async replace(resource: Resource): Promise<Resource> {
+    const { namespace = "", name = "" } = resource.metadata;
+    return this.write("PUT", await this.paths.item({ ...resource, namespace, name }), resource);
   }
 
   async read(ref: ResourceRef): Promise<Resource | undefined> {
@@ -146,8 +144,22 @@ export class KubernetesCluster implements Cluster {
     return (items ?? []).sort((a, b) => time(a) - time(b)).map(({ reason, message }) => `${reason}: ${message}`);
   }
 
+  kinds(): Promise<ResourceKind[]> {
+    return this.paths.kinds();
+  }
+
   async close(): Promise<void> {
     this.api.close();
+  }
+
+  private async write(method: "POST" | "PUT", path: string, body: Resource): Promise<Resource> {
+    try {
+      return await this.api.json({ method, path: `${path}?fieldValidation=Strict`, body });
+    } catch (error) {
+      // A misspelt or mistyped field comes as 400, like a webhook's denial, but no later try can pass.
+      const isMalformed = hasStatus(error, 400) && error.message.includes("cannot be handled as a");
+      throw isMalformed ? new ClusterError(422, error.message) : error;
+    }
   }
 
   private async readExactly(ref: ExactRef): Promise<Resource | undefined> {
@@ -156,7 +168,9 @@ export class KubernetesCluster implements Cluster {
   }
 
   private async select(selection: Selection, parameters: Parameters): Promise<string> {
-    const labelSelector = Object.entries(selection.labels).map(([key, value]) => `${key}=${value}`);
+    const labelSelector = Object.entries(selection.labels).map(([key, value]) =>
+      value === true ? key : `${key}=${value}`,
+    );
     const collection = await this.paths.collection(selection, selection.namespace);
     const fieldSelector = selection.ended ? "status.phase!=Pending,status.phase!=Running" : undefined;
     return `${collection}?${query({ labelSelector: labelSelector.join(","), fieldSelector, ...parameters })}`;

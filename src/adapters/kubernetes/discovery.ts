@@ -7,6 +7,7 @@ interface Served {
   /** The plural, or `plural/subresource`. */
   name: string;
   namespaced: boolean;
+  verbs: string[];
 }
 
 /** Knows the path of every kind that the server has. */
@@ -29,6 +30,25 @@ export class Discovery {
 
   async item(ref: ResourceRef): Promise<string> {
     return `${await this.collection(ref, ref.namespace)}/${segment(ref.name)}`;
+  }
+
+  async kinds(): Promise<ResourceKind[]> {
+    const { groups } = await this.api.json<{ groups: { versions: { groupVersion: string }[] }[] }>({
+      method: "GET",
+      path: "/apis",
+    });
+    const kinds = new Map<string, ResourceKind>();
+    // A group's preferred version comes first, and need not have all of its kinds.
+    for (const [group, versions] of [[{ groupVersion: "v1" }], ...groups.map((each) => each.versions)].entries()) {
+      for (const { groupVersion: apiVersion } of versions) {
+        // A server behind the API server that is down must not hide the other groups.
+        for (const { kind, name, namespaced, verbs } of await this.lookUp(apiVersion).catch(() => [])) {
+          const isUsable = namespaced && !name.includes("/") && verbs.includes("list") && verbs.includes("delete");
+          if (isUsable && !kinds.has(`${group} ${kind}`)) kinds.set(`${group} ${kind}`, { apiVersion, kind });
+        }
+      }
+    }
+    return [...kinds.values()];
   }
 
   private lookUp(apiVersion: string): Promise<Served[]> {

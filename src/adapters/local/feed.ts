@@ -1,43 +1,46 @@
 import { randomUUID } from "node:crypto";
 import { ClusterError, WATCH_QUIET_MS, type Change, type Page, type Selection } from "../../actors/ports/cluster.js";
-import type { Pod } from "../../spec/kubernetes.js";
+import type { Resource } from "../../spec/kubernetes.js";
 
 const HISTORY = 4096;
 const PAGE_SIZE = 500;
 const KEPT_PAGE_TOKENS = 16;
 
-type PodChange = { type: "changed" | "deleted"; resource: Pod };
+type Sighting = Extract<Change, { resource: Resource }>;
 
 /** Versions, lists and watches, as an API server has them. */
 export class Feed {
   /** It starts past every version of an earlier engine, which therefore reads as expired. */
   readonly #first = Date.now() * 1000;
   #version = this.#first;
-  readonly #history = new Map<number, PodChange>();
-  readonly #pages = new Map<string, { pods: Pod[]; offset: number; version: string }>();
+  readonly #history = new Map<number, Sighting>();
+  readonly #pages = new Map<string, { all: Resource[]; offset: number; version: string }>();
   readonly #waiting = new Set<() => void>();
   #closed = false;
 
-  publish(type: PodChange["type"], render: (version: string) => Pod): Pod {
+  constructor(private readonly onChange?: (resource: Resource) => void) {}
+
+  publish<Some extends Resource>(type: Sighting["type"], render: (version: string) => Some): Some {
     const resource = render(String(this.#version + 1));
     this.#history.set(++this.#version, { type, resource });
     this.#history.delete(this.#version - HISTORY);
     this.#wake();
+    this.onChange?.(resource);
     return resource;
   }
 
   /** Every page comes from the moment of the first. */
-  list(current: () => Pod[], selection: Selection, token?: string): Page {
+  list(current: () => Resource[], selection: Selection, token?: string): Page {
     const listing = token
       ? this.#pages.get(token)
-      : { pods: current().filter((pod) => matches(pod, selection)), offset: 0, version: String(this.#version) };
+      : { all: current().filter((each) => matches(each, selection)), offset: 0, version: String(this.#version) };
     if (!listing) throw new ClusterError(410, "The list has expired");
 
-    const { pods, offset, version } = listing;
-    const items = pods.slice(offset, offset + PAGE_SIZE);
-    if (offset + PAGE_SIZE >= pods.length) return { items, version };
+    const { all, offset, version } = listing;
+    const items = all.slice(offset, offset + PAGE_SIZE);
+    if (offset + PAGE_SIZE >= all.length) return { items, version };
     const next = randomUUID();
-    this.#pages.set(next, { pods, offset: offset + PAGE_SIZE, version });
+    this.#pages.set(next, { all, offset: offset + PAGE_SIZE, version });
     if (this.#pages.size > KEPT_PAGE_TOKENS) this.#pages.delete(this.#pages.keys().next().value!);
     return { items, version, next };
   }
@@ -86,7 +89,12 @@ export class Feed {
   }
 }
 
-function matches({ metadata }: Pod, { namespace, labels }: Selection): boolean {
+export function matches(
+  { metadata }: Resource,
+  { namespace, labels }: Pick<Selection, "namespace" | "labels">,
+): boolean {
   if (namespace !== undefined && metadata.namespace !== namespace) return false;
-  return Object.entries(labels).every(([key, value]) => metadata.labels?.[key] === value);
+  return Object.entries(labels).every(([key, value]) =>
+    value === true ? metadata.labels?.[key] !== undefined : metadata.labels?.[key] === value,
+  );
 }

@@ -3,8 +3,9 @@ import { resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { ClusterError, type Cluster, type ExactRef, type ResourceRef } from "../../actors/ports/cluster.js";
 import type { Logger } from "../../actors/ports/logger.js";
-import { FINALIZER } from "../../spec/kubernetes.js";
+import { DEPLOYMENT, FINALIZER, isKind, POD, VERSION_LABEL, type Deployment } from "../../spec/kubernetes.js";
 import { admit, isPod, notServed } from "./admission.js";
+import { Deployments } from "./deployments.js";
 import { logPath } from "./facts.js";
 import { Feed } from "./feed.js";
 import { Kubelet, type Entry } from "./kubelet.js";
@@ -30,8 +31,9 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
   mkdirSync(directory, { recursive: true });
   chmodSync(directory, 0o700);
 
-  const feed = new Feed();
+  const feed = new Feed(({ metadata }) => metadata.labels?.[VERSION_LABEL] && deployments.wake());
   const kubelet = new Kubelet(directory, feed, logger);
+  const deployments: Deployments = new Deployments(directory, kubelet, logger);
   const closing = new AbortController();
 
   async function attach(): Promise<SpawnerLink> {
@@ -65,6 +67,7 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
     }
   }
   const supervising = supervise(await attach());
+  deployments.wake();
 
   function checkOpen(): void {
     if (closing.signal.aborted) throw new ClusterError(0, "The local backend is closed");
@@ -83,15 +86,23 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
   return {
     async create(resource) {
       checkOpen();
-      return kubelet.create(admit(directory, resource));
+      const isPipelines = isKind(resource, DEPLOYMENT) && resource.metadata.labels?.[VERSION_LABEL];
+      return isPipelines ? deployments.create(resource as Deployment) : kubelet.create(admit(directory, resource));
+    },
+
+    async replace(resource) {
+      checkOpen();
+      if (!isKind(resource, DEPLOYMENT)) throw notServed(422, resource);
+      return deployments.replace(resource as Deployment);
     },
 
     async read(ref) {
-      return find(ref)?.pod;
+      return find(ref)?.pod ?? (isKind(ref, DEPLOYMENT) ? deployments.find(ref) : undefined);
     },
 
     async delete(ref) {
       const entry = findExact(ref);
+      if (isKind(ref, DEPLOYMENT) && deployments.find(ref)?.metadata.uid === ref.uid) return deployments.delete(ref);
       if (entry) kubelet.delete(entry);
       return findExact(ref)?.pod;
     },
@@ -103,12 +114,14 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
 
     async list(selection, next) {
       checkOpen();
+      if (isKind(selection, DEPLOYMENT)) return deployments.feed.list(() => deployments.all(), selection, next);
       if (!isPod(selection)) throw notServed(404, selection);
       return feed.list(() => kubelet.pods(), selection, next);
     },
 
     async *watch(selection, version, signal) {
       checkOpen();
+      if (isKind(selection, DEPLOYMENT)) return yield* deployments.feed.watch(selection, version, signal);
       if (!isPod(selection)) throw notServed(404, selection);
       yield* feed.watch(selection, version, signal);
     },
@@ -130,7 +143,12 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
       return [];
     },
 
+    async kinds() {
+      return [POD, DEPLOYMENT];
+    },
+
     async close() {
+      deployments.close();
       kubelet.pause();
       closing.abort();
       await supervising;

@@ -53,8 +53,8 @@ function stopping(state: PodState, since: number, cause?: Cause): Plan {
   return { type: "stop", containers: ordinary.length > 0 ? ordinary : running, stop };
 }
 
-/** A kubelet's back-off: at once the first time, then from 10 seconds, doubling, to 5 minutes. */
+/** A kubelet's back-off: at once the first time, then from 10 seconds, doubling, to 5 minutes. A long run earns a prompt restart. */
 function restartAt(run: Run | undefined): number {
-  if (!run?.ending || run.run === 0) return 0;
+  if (!run?.ending || run.run === 0 || run.ending.at - (run.startedAt ?? Infinity) > 600_000) return 0;
   return run.ending.at + Math.min(10_000 * 2 ** (run.run - 1), 300_000);
 }

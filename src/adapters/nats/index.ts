@@ -1,3 +1,4 @@
+import type { Backlogs } from "../../actors/ports/backlog.js";
 import type { Bulletin } from "../../actors/ports/bulletin.js";
 import type { Catalog } from "../../actors/ports/catalog.js";
 import type { HintChannel } from "../../actors/ports/hints.js";
@@ -8,6 +9,7 @@ import type { NatsFiles } from "../../actors/ports/remote.js";
 import type { Store } from "../../actors/ports/store.js";
 import type { Api } from "../../spec/queries.js";
 import { serveApi } from "./api-server.js";
+import { NatsBacklogs } from "./backlog.js";
 import { NatsBulletin } from "./bulletin.js";
 import { NatsCatalog } from "./catalog.js";
 import { Connection } from "./connection.js";
@@ -25,6 +27,7 @@ export interface NatsPorts {
   inbox: Inbox;
   bulletin: Bulletin;
   catalog: Catalog;
+  backlogs: Backlogs;
   hints: HintChannel;
   natsStore: Store;
   serve: (api: Api, signal: AbortSignal) => Promise<void>;
@@ -51,6 +54,7 @@ export async function openNats(url: string, logger: Logger, files?: NatsFiles): 
       bulletin: new NatsBulletin(connection, onError),
       hints: new NatsHints(connection, onError),
       catalog: new NatsCatalog(connection),
+      backlogs: new NatsBacklogs(connection),
       natsStore,
       serve: (api, signal) => serveApi(connection, api, signal),
       isUp: () => connection.isUp,

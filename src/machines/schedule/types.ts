@@ -1,5 +1,6 @@
 import type { Failure } from "../../spec/failure.js";
 import type { Overlap, ScheduleSpec } from "../../spec/schedule.js";
+import type { SkipReason } from "../../spec/summary.js";
 import type { Outcome } from "../execution.js";
 import type { StandingEvent } from "../standing.js";
 
@@ -67,7 +68,7 @@ export interface ScheduleContext {
   recent: Entry[];
   serial: number;
   tally: { succeeded: number; failed: number; aborted: number; skipped: number };
-  lastSkipped?: { cause: "Overlap" | "TooLate"; from: number; to: number };
+  lastSkipped?: { cause: SkipReason; from: number; to: number };
   backfill?: Backfill;
   outcome?: Outcome;
 }

@@ -8,9 +8,13 @@ import { growMemory } from "./resources.js";
 /** An autoscaler would otherwise throw away a task's work to save a node. */
 const BASE_MARKS = { annotations: { "cluster-autoscaler.kubernetes.io/safe-to-evict": "false" } };
 
+/** With no `attempt`, the pod is a pipeline's worker. */
+type PodContext = Pick<BuildContext, "task" | "run" | "defaults" | "podTemplate"> & Partial<BuildContext>;
+
 /** Lays the task over its template, and that over the configured defaults. */
-export function buildPod(context: BuildContext): { pod: Pod; primary: string } {
+export function buildPod(context: PodContext): { pod: Pod; primary: string } {
   const { task, run, defaults, podTemplate } = context;
+  const isWorker = context.attempt === undefined;
   const { spec: own, primary } = ownSpec(task);
   const template = podTemplate?.template;
   const { containers, initContainers, ...templateSpec }: Partial<PodSpec> = template?.spec ?? {};
@@ -22,7 +26,7 @@ export function buildPod(context: BuildContext): { pod: Pod; primary: string } {
       ...named(containers, "default", "primary"),
     ];
     const built = complete(context, layers, explainingFailure(container));
-    return task.onOOM ? growMemory(built, task.onOOM, context.failures) : built;
+    return task.onOOM ? growMemory(built, task.onOOM, context.failures ?? []) : built;
   };
   const spec = mergePodSpecs(mergePodSpecs(placement(context), templateSpec), {
     ...own,
@@ -35,15 +39,22 @@ export function buildPod(context: BuildContext): { pod: Pod; primary: string } {
       complete(context, [common, ...named(initContainers, "default-init", each.name)], explainingFailure(each)),
     ),
     // A container that the kubelet restarts would be an attempt that the log knows nothing of.
-    restartPolicy: "Never",
+    restartPolicy: isWorker ? "Always" : "Never",
   });
   // With a primary always named, an injected sidecar cannot hold the task.
   const primaryMark = { annotations: { [PRIMARY_ANNOTATION]: primary } };
-  const metadata = mergeMarks(BASE_MARKS, defaults, template?.metadata, { labels: run.labels }, task, primaryMark);
+  const metadata = mergeMarks(
+    isWorker ? undefined : BASE_MARKS,
+    defaults,
+    template?.metadata,
+    { labels: run.labels },
+    task,
+    primaryMark,
+  );
   return { pod: { ...POD, metadata, spec }, primary };
 }
 
-function placement({ task, defaults, lastSystemRetry }: BuildContext): Partial<PodSpec> {
+function placement({ task, defaults, lastSystemRetry }: PodContext): Partial<PodSpec> {
   const nodes = task.interruptible && !lastSystemRetry ? defaults.interruptible : defaults.onDemand;
   return mergePodSpecs({ tolerations: defaults.tolerations }, nodes ?? {});
 }
@@ -54,11 +65,9 @@ function named(containers: Container[] = [], ...names: string[]): Container[] {
 }
 
 /** Our variables come first, since `$(VAR)` sees only the variables before it. */
-function complete({ run, attempt, index }: BuildContext, layers: Partial<Container>[], own: Container): Container {
-  const env = [
-    { name: "SORTIE_RUN", value: run.name },
-    { name: "SORTIE_ATTEMPT", value: String(attempt) },
-  ];
+function complete({ run, attempt, index }: PodContext, layers: Partial<Container>[], own: Container): Container {
+  const env = [{ name: "SORTIE_RUN", value: run.name }];
+  if (attempt !== undefined) env.push({ name: "SORTIE_ATTEMPT", value: String(attempt) });
   if (index !== undefined) env.push({ name: "SORTIE_INDEX", value: String(index) });
   return mergeContainers(layers.reduce(mergeContainers, { env }), own);
 }

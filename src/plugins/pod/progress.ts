@@ -69,7 +69,7 @@ function queued(pod: PodView): Progress {
   return { phase: "queued", reason, message: quoting("The pod is not scheduled", message) };
 }
 
-function cannotStart(container: ContainerView): string {
+export function cannotStart(container: ContainerView): string {
   return quoting(`${nameOf(container)} cannot start`, container.waiting?.message ?? container.waiting?.reason);
 }
 

@@ -24,7 +24,7 @@ export function trimPod(pod: Pod): Pod {
       nodeName,
       terminationGracePeriodSeconds,
     },
-    status: pod.status && trimStatus(pod.status),
+    status: pod.status && trimStatus(pod.status, restartPolicy === "Always"),
   };
 }
 
@@ -55,7 +55,9 @@ function trimContainer({ name, restartPolicy, resources }: Container): Container
   return { name, restartPolicy, resources: memory === undefined ? undefined : { limits: { memory } } };
 }
 
-function trimStatus(status: PodStatus): PodStatus {
+function trimStatus(status: PodStatus, isWorker: boolean): PodStatus {
+  const trimContainerStatus = ({ name, imageID, state, lastState, restartCount }: ContainerStatus): ContainerStatus =>
+    ({ name, imageID, state, ...(isWorker && { lastState, restartCount }) }) as ContainerStatus;
   return {
     observedGeneration: status.observedGeneration,
     phase: status.phase,
@@ -75,8 +77,4 @@ function trimStatus(status: PodStatus): PodStatus {
     // They count among the containers that share the room for termination messages.
     ephemeralContainerStatuses: status.ephemeralContainerStatuses?.map(({ name }) => ({ name }) as ContainerStatus),
   };
-}
-
-function trimContainerStatus({ name, imageID, state }: ContainerStatus): ContainerStatus {
-  return { name, imageID, state } as ContainerStatus;
 }

@@ -9,7 +9,7 @@ export interface Exit {
   at?: number;
 }
 
-/** A container's spec with its current state. `lastState` never counts. */
+/** A container's spec with its current state. */
 export interface ContainerView {
   name?: string;
   /** `native-sidecar` is an init container that keeps running; `sidecar` is any ordinary one but the primary. */
@@ -19,6 +19,8 @@ export interface ContainerView {
   startedAt?: number;
   waiting?: { reason?: string; message?: string };
   exit?: Exit;
+  /** Where it has been restarted. It never counts for a task. */
+  lastExit?: Exit;
 }
 
 export interface PodView {
@@ -97,6 +99,7 @@ function viewContainers(
     const status = object(statusByName.get(spec.name));
     const state = object(status.state);
     const [waiting, terminated] = [object(state.waiting), object(state.terminated)];
+    const last = object(status.lastState).terminated;
     const { memory } = object(object(spec.resources).limits);
     return {
       name: text(spec.name),
@@ -106,6 +109,7 @@ function viewContainers(
       startedAt: time(terminated.startedAt ?? object(state.running).startedAt),
       waiting: state.waiting ? { reason: text(waiting.reason), message: text(waiting.message) } : undefined,
       exit: state.terminated ? viewExit(terminated) : undefined,
+      lastExit: status.restartCount && last ? viewExit(object(last)) : undefined,
     };
   });
 }

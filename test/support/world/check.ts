@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { ownerOf, resourceName } from "../../../src/actors/effects/identity.js";
+import { nameFor, ownerOf, pipelineOf } from "../../../src/actors/effects/identity.js";
 import { readExport, Replay } from "../../../src/actors/replay/index.js";
 import { POD } from "../../../src/spec/kubernetes.js";
 import type { World } from "../world.js";
@@ -54,10 +54,8 @@ function leftOver({ cluster, witness, journal, excused }: World): string[] {
   const resources = [...kinds.values()]
     .flatMap((kind) => cluster.all(kind))
     .filter((resource) => {
-      const owner = ownerOf(resource, witness.installation);
-      return (
-        owner && known.has(owner.uid) && !excusedUids.has(owner.uid) && resourceName(owner) === resource.metadata.name
-      );
+      const owner = ownerOf(resource, witness.installation) ?? pipelineOf(resource, witness.installation);
+      return owner && known.has(owner.uid) && !excusedUids.has(owner.uid) && nameFor(owner) === resource.metadata.name;
     })
     .map(({ kind, metadata }) => `${kind} ${metadata.name}, with finalizers [${metadata.finalizers?.join()}]`);
   const held = [...journal.logs.keys()]

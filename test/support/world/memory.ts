@@ -1,3 +1,4 @@
+import type { Backlog, Backlogs } from "../../../src/actors/ports/backlog.js";
 import type { Bulletin, SettledRun } from "../../../src/actors/ports/bulletin.js";
 import type { Catalog } from "../../../src/actors/ports/catalog.js";
 import type { Clock } from "../../../src/actors/ports/clock.js";
@@ -252,5 +253,15 @@ export class MemoryCatalog implements Catalog {
 
   async *list(prefix: string) {
     for (const [key, text] of new Map(this.texts)) if (key.slice(0, key.lastIndexOf(".")) === prefix) yield text;
+  }
+}
+
+export class MemoryBacklogs implements Backlogs {
+  /** By `STREAM/CONSUMER`. A test changes them. */
+  readonly consumers = new Map<string, Backlog>();
+
+  async read(stream: string, consumer: string) {
+    const backlog = this.consumers.get(`${stream}/${consumer}`);
+    return backlog && { ...backlog };
   }
 }

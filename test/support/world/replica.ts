@@ -34,7 +34,7 @@ export interface Faults {
   clusterErrors?: number;
 }
 
-type PortName = "journal" | "bulletin" | "catalog" | "natsStore" | "dataStore" | "cluster";
+type PortName = "journal" | "bulletin" | "catalog" | "backlogs" | "natsStore" | "dataStore" | "cluster";
 
 export interface PortCall {
   replica: Replica;
@@ -73,6 +73,7 @@ export class Replica {
       journal: this.remote("journal"),
       bulletin: this.remote("bulletin"),
       catalog: this.remote("catalog"),
+      backlogs: this.remote("backlogs"),
       natsStore: this.remote("natsStore"),
       dataStore: world.dataStore && this.remote("dataStore"),
       cluster: this.remote("cluster"),

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { ownerOf, type AttemptId } from "../../../src/actors/effects/identity.js";
+import { ownerOf, pipelineOf, type AttemptId } from "../../../src/actors/effects/identity.js";
 import type { Entry } from "../../../src/actors/ports/journal.js";
 import type { Commit, LogRecord } from "../../../src/actors/run/records.js";
 import type { PublicEvent } from "../../../src/spec/events.js";
@@ -60,7 +60,11 @@ export class Witness {
       const { apiVersion, kind, name } = refOf(target);
       this.kinds.set(`${apiVersion} ${kind}`, { apiVersion, kind });
       const owner = ownerOf(target, this.installation);
-      if (!owner || !this.granted.has(keyOf(owner)))
+      const pipeline = pipelineOf(target, this.installation);
+      if (pipeline) {
+        if (this.runs.get(`${pipeline.namespace}/${pipeline.name}`)?.uid !== pipeline.uid)
+          this.violations.push(`${name} was created before its pipeline was in the log`);
+      } else if (!owner || !this.granted.has(keyOf(owner)))
         this.violations.push(`${name} was created with no token in the log`);
     } else if ((method === "delete" || method === "release") && this.undecided.has(this.adopted.get(target.uid)!)) {
       this.violations.push(`${target.name} got a ${method} before its outcome was in the log`);
