@@ -7,3 +7,5 @@ rmSync("dist", { recursive: true, force: true });
 const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
 if (status !== 0) process.exit(status ?? 1);
 chmodSync("dist/cli/main.js", 0o755);
+// Only now, since it needs what was installed above.
+await import("./build-page.mjs");

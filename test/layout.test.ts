@@ -61,7 +61,12 @@ const LAYOUT: Record<string, Rule> = {
   },
   "adapters/clock.ts": { ours: PORTS, libraries: ["node:*"] },
   "client/": { ours: [...CORE, "adapters/"], libraries: ["node:*"] },
-  "inspector/": { ours: [...CORE, "adapters/", "client/"], libraries: ["node:*", "hono", "@hono/node-server"] },
+  // It runs in a browser, where the build refuses whatever needs Node.
+  "inspector/page/": { ours: ["spec/", "client/", "inspector/"], libraries: ["react", "react-dom", "@dagrejs/dagre"] },
+  "inspector/": {
+    ours: [...CORE, "adapters/", "client/"],
+    libraries: ["node:*", "hono", "@hono/node-server", "zod", "lru-cache", "xstate#types"],
+  },
   "cli/": {
     ours: [...CORE, "adapters/", "client/", "inspector/"],
     libraries: ["node:*", "commander", "pino", "p-limit", "proper-lockfile", "import-meta-resolve"],

@@ -62,7 +62,12 @@ export async function runProgram(args: string[]): Promise<number> {
       .addOption(new Option("--backend <name>", "where tasks run (default: local)").choices(["local", "kubernetes"]))
       .option("--kubeconfig <file>", "the cluster to use; it implies --backend kubernetes")
       .option("--config <file>", "defaults, pools, the data store and plugins")
-      .option("--port <n>", "the HTTP port (default: a free one)", integer(0, 65535));
+      .option("--port <n>", "the HTTP port (default: a free one)", integer(0, 65535))
+      .addOption(
+        new Option("--allow-host <names>", "host names of the HTTP server beside localhost, with commas")
+          .env("SORTIE_HTTP_HOSTS")
+          .argParser((names) => names.split(",").map((name) => name.trim())),
+      );
 
   program.commandsGroup("Run:");
   define(
@@ -201,6 +206,19 @@ export async function runProgram(args: string[]): Promise<number> {
   ]).option("--size <n>", "resize the pool, until its configured size changes", integer(0));
 
   program.commandsGroup("Investigate:");
+  define(
+    "inspect [run|file]",
+    "Open the inspector in a browser, on a run or an exported log",
+    async () => (await import("./commands/inspect.js")).inspect,
+    ["sortie inspect", "sortie inspect train", "sortie inspect train.jsonl     # with no NATS and no cluster"],
+  )
+    .option("--no-open", "only print the link")
+    .option("--read-only", "print a link whose token can only read")
+    .option("--port <n>", "serve the page from this command, on this port", integer(0, 65535));
+  define("chart", "Print a machine's statechart as Mermaid", async () => (await import("./commands/chart.js")).chart, [
+    "sortie chart",
+    "sortie chart workflow",
+  ]).argument("[machine]", "such as task, array, workflow or gate", "task");
   define("export <run>", "Print a run's log as JSON Lines", async () => (await fetch()).exportLog, [
     "sortie export train > train.jsonl",
   ]);

@@ -73,7 +73,8 @@ const RETRY_PAUSE_MS = 500;
 /** Made by `connect`. */
 export class Client {
   constructor(
-    private readonly session: Session,
+    /** For the inspector, which asks more than the SDK offers. */
+    readonly session: Session,
     private readonly location: Location,
     private readonly namespace?: string,
   ) {}

@@ -1,14 +1,17 @@
-import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
-import { Hono } from "hono";
+import { Hono, type Context } from "hono";
+import { getMimeType } from "hono/utils/mime";
 import type { NatsFiles } from "../actors/ports/remote.js";
-import type { Client } from "../client/client.js";
 import { connect } from "../client/connect.js";
-import { SortieError, type ErrorCode } from "../client/errors.js";
-import { stringifyJson } from "../spec/json.js";
+import { SortieError } from "../client/errors.js";
+import { api, errorResponse } from "./api/index.js";
+import { requireToken, sameSiteOnly, strictHeaders, type Env } from "./guards.js";
+import { LiveSource } from "./views/live.js";
+import type { Source } from "./views/source.js";
 
 export interface HttpOptions {
   host: string;
@@ -16,6 +19,8 @@ export interface HttpOptions {
   port: number;
   token: string;
   natsFiles?: NatsFiles;
+  /** The names by which it is reached, beside `localhost` and any IP address. */
+  allowedHosts?: string[];
 }
 
 export interface HttpServer {
@@ -23,18 +28,26 @@ export interface HttpServer {
   stop(): Promise<void>;
 }
 
-const STATUS: Partial<Record<ErrorCode, 400 | 404 | 503>> = { Invalid: 400, NotFound: 404, Unavailable: 503 };
+const PAGE = new URL("page/", import.meta.url);
 
 /** It asks the leader over NATS, as any client does, so a standby answers too. */
 export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: () => boolean): Promise<HttpServer> {
-  const { host, port, token } = options;
-  const client = await connect({ natsUrl, natsFiles: options.natsFiles ?? {} });
-  const listener = getRequestListener(routes(client, token, isReady).fetch, { overrideGlobalObjects: false });
+  return serveSource(options, new LiveSource(await connect({ natsUrl, natsFiles: options.natsFiles ?? {} })), isReady);
+}
+
+/** Closes the source when it stops, or fails to start. */
+export async function serveSource(
+  options: HttpOptions,
+  source: Source,
+  isReady = (): boolean => true,
+): Promise<HttpServer> {
+  const { host, port } = options;
+  const listener = getRequestListener(routes(options, source, isReady).fetch, { overrideGlobalObjects: false });
   const server = createServer((request, response) => void listener(request, response));
   try {
     await once(server.listen(port, host), "listening");
   } catch (error) {
-    await client.close();
+    await source.close();
     const { code, message } = error as NodeJS.ErrnoException;
     const cause = code === "EADDRINUSE" ? `Port ${port} is taken` : `Cannot serve HTTP (${message})`;
     throw new SortieError("Unavailable", `${cause}. Choose another with --port.`);
@@ -43,31 +56,31 @@ export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: 
     port: (server.address() as AddressInfo).port,
     stop: () => {
       server.close().closeAllConnections();
-      return client.close();
+      return source.close();
     },
   };
 }
 
-function routes(client: Client, token: string, isReady: () => boolean): Hono {
-  const expected = digest(token);
-  return new Hono()
+function routes({ token, allowedHosts = [] }: HttpOptions, source: Source, isReady: () => boolean): Hono<Env> {
+  return new Hono<Env>()
     .get("/healthz", (c) => c.text("ok\n"))
     .get("/readyz", (c) => (isReady() ? c.text("ok\n") : c.text("not ready\n", 503)))
-    .use(async (c, next) => {
-      const given = /^Bearer (.+)$/i.exec(c.req.header("authorization") ?? "")?.[1] ?? c.req.query("token") ?? "";
-      if (timingSafeEqual(digest(given), expected)) return next();
-      const error = { code: "Unauthorized", message: "Send the token as `Authorization: Bearer TOKEN`." };
-      return c.json({ error }, 401, { "WWW-Authenticate": "Bearer" });
-    })
-    .get("/api/runs/:namespace/:name", async (c) =>
-      c.body(stringifyJson(await client.get(c.req.param())), 200, { "Content-Type": "application/json" }),
+    .use(strictHeaders, sameSiteOnly(allowedHosts))
+    .get("/", (c) => pageFile(c, "index.html"))
+    .get("/page/:file{[\\w-]+\\.\\w+}", (c) => pageFile(c, c.req.param("file")))
+    .use(requireToken(token))
+    .route("/", api(source, token))
+    .notFound((c) =>
+      errorResponse(new SortieError("NotFound", "There is no such route. /api/openapi.json has them all."), c),
     )
-    .onError((error, c) => {
-      const code = error instanceof SortieError ? error.code : "Internal";
-      return c.json({ error: { code, message: error.message } }, STATUS[code] ?? 500);
-    });
+    .onError(errorResponse);
 }
 
-function digest(text: string): Buffer {
-  return createHash("sha256").update(text).digest();
+/** The page holds no data, so it needs no token. */
+async function pageFile(c: Context, file: string): Promise<Response> {
+  const content = await readFile(new URL(file, PAGE)).catch(() => undefined);
+  if (!content) return c.notFound();
+  // The build puts a hash of the content in each name but these.
+  const caching = /^(index\.html|licenses\.txt)$/.test(file) ? "no-cache" : "max-age=31536000, immutable";
+  return c.body(content, 200, { "Content-Type": getMimeType(file)!, "Cache-Control": caching });
 }

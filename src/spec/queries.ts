@@ -1,5 +1,6 @@
 import type { RunDocument } from "./document.js";
 import type { Json } from "./json.js";
+import type { Given, Scene, Submitted } from "./scene.js";
 import type {
   BriefSummary,
   CacheEntry,
@@ -24,6 +25,11 @@ export interface ExecutionQuery extends RunQuery {
   index?: number;
 }
 
+export interface PathQuery extends RunQuery {
+  /** Node names and shard indexes joined by slashes. Empty for the run's own execution. */
+  path: string;
+}
+
 export interface LogsQuery extends ExecutionQuery {
   /** Default: the latest that has a pod. */
   attempt?: number;
@@ -37,7 +43,10 @@ export interface ListQuery {
   /** `_` for every namespace. */
   namespace: string;
   phases?: Phase[];
+  kinds?: string[];
   labels?: Record<string, string>;
+  /** Is in the name, the definition's name, a label's value or the failure's code, in any case. */
+  text?: string;
   /** Bounds on `createdAt`, as ISO times. */
   since?: string;
   until?: string;
@@ -68,6 +77,11 @@ export interface Queries {
   execution(query: ExecutionQuery): Promise<ExecutionSummary>;
   /** Without a `type`, it waits for an approval. It is not `known` until a dynamic step has made its workflow. */
   gate(query: RunQuery & { node: string }): Promise<{ known: boolean; type?: ValueType }>;
+  /** Null where the run is not hosted, since that would take a replay. */
+  scene(query: PathQuery): Promise<Scene | null>;
+  given(query: PathQuery): Promise<Given>;
+  /** The resource of an attempt: read while it exists, and built again after that. */
+  submitted(query: PathQuery & { attempt: number }): Promise<Submitted>;
   document(query: RunQuery): Promise<RunDocument>;
   /** How many shards or nodes a recovery of this finished run by `document` would keep and run. */
   previewRecovery(
@@ -98,6 +112,8 @@ export interface Downloads {
   file(query: { namespace: string; reference: string }, signal: AbortSignal): AsyncIterable<Uint8Array>;
   /** The run's log as JSON Lines. */
   export(query: RunQuery, signal: AbortSignal): AsyncIterable<Uint8Array>;
+  /** The commits after a revision, as they are stored. Each is a line, with its revision and a space before it. */
+  commits(query: RunQuery & { after: number }, signal: AbortSignal): AsyncIterable<Uint8Array>;
 }
 
 export interface Api {

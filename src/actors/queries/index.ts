@@ -14,6 +14,7 @@ import { exportLines } from "../replay/export.js";
 import type { LogRecord } from "../run/records.js";
 import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
+import { commitLines, inspectionQueries } from "./inspection.js";
 import { listRuns } from "./list.js";
 import { readLogs } from "./logs.js";
 import { previewRecovery } from "./recovery.js";
@@ -38,6 +39,7 @@ function queriesOf(reader: RunReader): Queries {
     get,
     list: (query) => listRuns(reader, get, query),
     execution: (query) => getExecution(reader, query),
+    ...inspectionQueries(reader),
     document: (query) => reader.read(query, (run) => run.accepted.document),
 
     async gate(query) {
@@ -101,6 +103,7 @@ function downloadsOf(reader: RunReader): Downloads {
   const { values, journal } = reader.services;
   return {
     logs: (query, signal) => readLogs(reader, query, signal),
+    commits: commitLines(reader),
 
     async *outputs(query) {
       const { outputs, storedOutputs } = await ((query.index ?? query.node) === undefined

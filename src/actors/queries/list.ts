@@ -55,12 +55,20 @@ async function* newestFirst(
 /** Allowed between NATS, which times the filing of a summary, and the engine, which times a run's creation. */
 const CLOCK_SKEW_MS = 5 * 60_000;
 
-function matches(summary: Summary, { phases, labels = {}, since, until }: ListQuery): boolean {
+function matches(summary: Summary, { phases, kinds, labels = {}, text, since, until }: ListQuery): boolean {
   const createdAt = Date.parse(summary.createdAt);
   return (
     (!phases?.length || phases.includes(summary.phase)) &&
+    (!kinds?.length || kinds.includes(summary.kind)) &&
+    (!text || mentions(summary, text.toLowerCase())) &&
     Object.entries(labels).every(([key, value]) => summary.labels[key] === value) &&
     (since === undefined || createdAt >= Date.parse(since)) &&
     (until === undefined || createdAt <= Date.parse(until))
+  );
+}
+
+function mentions({ name, definition, labels, failure }: Summary, text: string): boolean {
+  return [name, definition?.name, failure?.code, ...Object.values(labels)].some((each) =>
+    each?.toLowerCase().includes(text),
   );
 }

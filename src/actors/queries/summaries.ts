@@ -45,7 +45,7 @@ export function getExecution(reader: RunReader, query: ExecutionQuery): Promise<
 }
 
 /** A place in a pool's queue is the pool's to know, and so is in no run's log. */
-function withStanding<Some extends ExecutionSummary>(
+export function withStanding<Some extends ExecutionSummary>(
   { pools }: Services,
   run: Run,
   execution: Execution,

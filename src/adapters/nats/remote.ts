@@ -18,6 +18,9 @@ const QUERIES = [
   "list",
   "execution",
   "gate",
+  "scene",
+  "given",
+  "submitted",
   "document",
   "previewRecovery",
   "storeItems",
@@ -29,7 +32,7 @@ const QUERIES = [
   "pools",
   "resizePool",
 ] satisfies (keyof Queries)[];
-const DOWNLOADS = ["logs", "outputs", "file", "export"] satisfies (keyof Downloads)[];
+const DOWNLOADS = ["logs", "outputs", "file", "export", "commits"] satisfies (keyof Downloads)[];
 
 type Query = { namespace: string };
 

@@ -9,6 +9,7 @@ export interface EngineFlags extends Globals {
   kubeconfig?: string;
   config?: string;
   port?: number;
+  allowHost?: string[];
 }
 
 export function engineOptions(

@@ -19,7 +19,13 @@ export async function serve(flags: EngineFlags & { host: string }): Promise<void
   const stateDir = join(stateDirectory(flags.stateDir), "serve");
   const given = process.env.SORTIE_HTTP_TOKEN;
   const natsFiles = natsFilesOf(flags);
-  const http = { natsFiles, host: flags.host, port: flags.port ?? 0, token: given || keptToken(stateDir) };
+  const http = {
+    natsFiles,
+    allowedHosts: flags.allowHost,
+    host: flags.host,
+    port: flags.port ?? 0,
+    token: given || keptToken(stateDir),
+  };
   const logger = createLogger();
   const replica = await startReplica({ ...options, natsUrl, natsFiles, stateDir, http, logger });
   const interrupted = interruption();

@@ -21,7 +21,7 @@ export async function up(flags: EngineFlags & { natsPort?: number }): Promise<vo
   const machine = await startMachine(await outwaitTemporary(stateDir, logger), {
     ...options,
     natsPort: flags.natsPort,
-    http: { port: flags.port },
+    http: { port: flags.port, allowedHosts: flags.allowHost },
     logger,
     notify: (line) => logger.info(line),
   });
@@ -36,6 +36,7 @@ export async function up(flags: EngineFlags & { natsPort?: number }): Promise<vo
   else {
     const flag = stateDir === stateDirectory() ? "" : ` --state-dir ${stateDir}`;
     stdout.print(["In another terminal: ", ["bold", `sortie run FILE${flag}`], ". Ctrl-C stops the engine."]);
+    stdout.print(["To open the inspector in a browser: ", ["bold", `sortie inspect${flag}`]]);
   }
 
   await aborted(interrupted);

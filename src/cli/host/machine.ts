@@ -12,7 +12,7 @@ export interface MachineOptions {
   configFile?: string;
   natsPort?: number;
   /** Without it, no HTTP is served. */
-  http?: { port?: number };
+  http?: { port?: number; allowedHosts?: string[] };
   logger: Logger;
   notify: (line: string) => void;
 }
@@ -59,7 +59,12 @@ export async function startMachine(claim: Claim, options: MachineOptions): Promi
     const [nats, { startReplica }] = await Promise.all([starting, import("./replica.js")]);
     stopNats = () => nats.stop();
 
-    const http = options.http && { host: "127.0.0.1", token, port: await choosePort(options.http.port, last.httpPort) };
+    const http = options.http && {
+      ...options.http,
+      host: "127.0.0.1",
+      token,
+      port: await choosePort(options.http.port, last.httpPort),
+    };
     const replica = await startReplica({ ...options, natsUrl: nats.url, stateDir, http, alone: true });
     stopReplica = () => replica.stop();
     const { httpPort } = replica;

@@ -1,0 +1,36 @@
+// Bundles the inspector's page, with its libraries and their licences, into dist/inspector/page.
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
+import { build } from "esbuild";
+
+const [SOURCE, OUT] = ["src/inspector/page", "dist/inspector/page"];
+
+const { metafile } = await build({
+  entryPoints: ["main.tsx", "style.css", "icon.svg"].map((file) => `${SOURCE}/${file}`),
+  outdir: OUT,
+  entryNames: "[name]-[hash]",
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: "es2023",
+  loader: { ".woff2": "file", ".svg": "copy" },
+  legalComments: "none",
+  metafile: true,
+});
+
+const names = Object.keys(metafile.outputs).map((file) => basename(file));
+const hashed = (_, stem, extension) =>
+  `page/${names.find((name) => name.startsWith(`${stem}-`) && name.endsWith(extension))}`;
+writeFileSync(
+  `${OUT}/index.html`,
+  readFileSync(`${SOURCE}/index.html`, "utf8").replaceAll(/page\/(\w+)(\.\w+)/g, hashed),
+);
+
+const packages = new Set(
+  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
+);
+const licences = [...packages].map((directory) => {
+  const file = readdirSync(directory).find((name) => /^licen[cs]e/i.test(name));
+  return `${directory.split("node_modules/").at(-1)}\n\n${readFileSync(`${directory}/${file}`, "utf8")}`;
+});
+writeFileSync(`${OUT}/licenses.txt`, licences.join("\n\n"));

@@ -1,0 +1,91 @@
+import { setTimeout as delay } from "node:timers/promises";
+import type { Client } from "../../client/client.js";
+import type { PathQuery, RunQuery } from "../../spec/queries.js";
+import type { Given, View } from "../../spec/scene.js";
+import type { Summary } from "../../spec/summary.js";
+import { Replays, type Replayed } from "./replays.js";
+import { Shared } from "./shared.js";
+import { sketchOf } from "./sketch.js";
+import { explained, type Source, type ViewQuery } from "./source.js";
+
+/** A live run's log is followed unasked up to this length. Past it, that would take processor time from the run. */
+const FOLLOWED_RECORDS = 20_000;
+const FOLLOWED_CHILDREN = 3000;
+/** How long an answer waits for the log, before it goes with what there is. */
+const PATIENCE_MS = { small: 1500, large: 100 };
+
+/** The present of a live run comes from the engine. Its past, and all of a settled run, come from a replay. */
+export class LiveSource implements Source {
+  readonly engine: { client: Client; shared: Shared };
+  private readonly replays: Replays;
+
+  constructor(client: Client) {
+    this.engine = { client, shared: new Shared() };
+    this.replays = new Replays(client);
+  }
+
+  async view(query: ViewQuery): Promise<View> {
+    const { client, shared } = this.engine;
+    const { namespace, name, path, at } = query;
+    const summary = await shared.ask(["get", namespace, name], () =>
+      client.session.ask((queries) => queries.get({ namespace, name })),
+    );
+    const scene =
+      at === undefined && !summary.settled
+        ? await shared.ask(["scene", summary.uid, path], () =>
+            client.session.ask((queries) => queries.scene({ namespace, name, path })),
+          )
+        : null;
+    return explained(await (scene ? this.present(summary, scene, query) : this.past(summary, query)));
+  }
+
+  given(query: PathQuery): Promise<Given> {
+    return this.engine.client.session.ask((queries) => queries.given(query));
+  }
+
+  export(run: RunQuery, signal: AbortSignal): AsyncIterable<Uint8Array> {
+    return this.engine.client.export(run, { signal });
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.engine.client.close(), this.replays.close()]);
+  }
+
+  private async present(summary: Summary, scene: View, { path, history }: ViewQuery): Promise<View> {
+    if (!history && (scene.records! > FOLLOWED_RECORDS || summary.counts.total > FOLLOWED_CHILDREN)) return scene;
+    const replayed = this.replays.of(summary);
+    if (replayed.records < scene.records!) await this.readAWhile(summary);
+    if (replayed.stop) return { ...scene, faults: [replayed.stop] };
+    const reading = replayed.reading && replayed.records;
+    return {
+      ...scene,
+      reading,
+      travel: replayed.records > 0 ? await replayed.thread.call("travel", summary.uid, path) : undefined,
+    };
+  }
+
+  private async past(summary: Summary, { path, at }: ViewQuery): Promise<View> {
+    const replayed = this.replays.of(summary);
+    const has = ({ records, reading, stop }: Replayed): boolean =>
+      records > 0 && ((at !== undefined && at < records) || (!reading && (!stop || at !== undefined)));
+    if (at === undefined || at >= replayed.records) await this.readAWhile(summary);
+    // The scrubber's end moves on with the run, though no moment waits for that.
+    else void this.engine.shared.ask(["read", summary.uid], () => this.replays.catchUp(summary, false)).catch(() => {});
+
+    const view = has(replayed) ? await replayed.thread.call("view", summary.uid, path, at) : sketchOf(summary, path);
+    const faults = [...(view.faults ?? []), ...(replayed.stop ? [replayed.stop] : [])];
+    const isLoading = !view.travel || (summary.settled && !replayed.complete);
+    // A parked run's summary says so, and its log cannot.
+    const isParked = at === undefined && summary.waiting?.reason === "Parked";
+    const execution = isParked && view.execution ? { ...view.execution, waiting: summary.waiting } : view.execution;
+    // A run is settled once its summary is filed, which is just before its log says so.
+    const run = at === undefined ? { ...view.run, settled: summary.settled } : view.run;
+    return { ...view, run, execution, faults, reading: isLoading && !replayed.stop ? replayed.records : undefined };
+  }
+
+  private async readAWhile(summary: Summary): Promise<void> {
+    const isLarge = summary.counts.total > FOLLOWED_CHILDREN;
+    const reading = this.replays.catchUp(summary, summary.settled);
+    await Promise.race([reading, delay(isLarge ? PATIENCE_MS.large : PATIENCE_MS.small, undefined, { ref: false })]);
+  }
+}
