@@ -60,6 +60,12 @@ const LAYOUT: Record<string, Rule> = {
     libraries: ["node:*", "@aws-sdk/client-s3", "@aws-sdk/lib-storage", "p-limit", "zod"],
   },
   "adapters/clock.ts": { ours: PORTS, libraries: ["node:*"] },
+  "flyte/package.ts": { ours: ["spec/", "flyte/"], libraries: ["node:*", "@bufbuild/protobuf", "tar-stream"] },
+  "flyte/": {
+    ours: ["spec/", "plugins/"],
+    libraries: ["@bufbuild/protobuf", "node:crypto#createHash", "node:path#posix"],
+    pure: true,
+  },
   "client/": { ours: [...CORE, "adapters/"], libraries: ["node:*"] },
   // It runs in a browser, where the build refuses whatever needs Node.
   "inspector/page/": { ours: ["spec/", "client/", "inspector/"], libraries: ["react", "react-dom", "@dagrejs/dagre"] },
@@ -68,7 +74,7 @@ const LAYOUT: Record<string, Rule> = {
     libraries: ["node:*", "hono", "@hono/node-server", "zod", "lru-cache", "xstate#types"],
   },
   "cli/": {
-    ours: [...CORE, "adapters/", "client/", "inspector/"],
+    ours: [...CORE, "adapters/", "client/", "inspector/", "flyte/"],
     libraries: ["node:*", "commander", "pino", "p-limit", "proper-lockfile", "import-meta-resolve"],
   },
   "index.ts": { ours: ["spec/", "plugins/", "client/"], libraries: [] },
@@ -129,6 +135,20 @@ test("every source file keeps to the layout", () => {
     faultsOf(file, readFileSync(new URL(file, root), "utf8")).map((fault) => `src/${file} ${fault}`),
   );
   expect(faults).toEqual([]);
+});
+
+test("the flyte folder is loaded only when it is used", () => {
+  const root = new URL("../src/cli/", import.meta.url);
+  const importers = (target: RegExp) =>
+    readdirSync(root, { recursive: true, encoding: "utf8" }).filter(
+      (file) =>
+        file.endsWith(".ts") &&
+        parseAst(readFileSync(new URL(file, root), "utf8"), { lang: "ts" }).body.some(
+          (node: any) => node.importKind !== "type" && target.test(node.source?.value ?? ""),
+        ),
+    );
+  expect(importers(/\/flyte\//)).toEqual(["commands/flyte.ts"]);
+  expect(importers(/\/flyte\.js$/)).toEqual([]);
 });
 
 test.each([

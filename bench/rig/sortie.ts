@@ -30,6 +30,8 @@ export interface SortieOptions {
   nodeFlags?: string[];
   config?: object;
   namespace?: string;
+  /** Added to the engine's environment, and so to that of local tasks. */
+  env?: Record<string, string>;
 }
 
 /** The built `sortie up` on a new state directory. Its warnings are passed on. */
@@ -42,7 +44,10 @@ export async function startSortie(bench: Bench, options: SortieOptions = {}): Pr
     writeFileSync(file, JSON.stringify(config));
     args.push("--config", file);
   }
-  const child = bench.start(args, { env: ENVIRONMENT, stdio: ["ignore", "ignore", "pipe", "ipc"] });
+  const child = bench.start(args, {
+    env: { ...ENVIRONMENT, ...options.env },
+    stdio: ["ignore", "ignore", "pipe", "ipc"],
+  });
   createInterface({ input: child.process.stderr! }).on("line", (line) => {
     if (!line.includes('"level":"info"') && !line.includes("The local backend")) console.error(`  engine: ${line}`);
   });

@@ -10,7 +10,7 @@ import { openNats } from "../adapters/nats/index.js";
 import { openDataStore } from "../adapters/store/index.js";
 import { PluginRegistry } from "../plugins/registry.js";
 import type { Config } from "../spec/config.js";
-import { loadPlugins } from "./plugin-modules.js";
+import { LAZY_PLUGINS, loadPlugins } from "./plugin-modules.js";
 
 export interface EngineSettings {
   natsUrl: string;
@@ -36,7 +36,7 @@ export interface RunningEngine {
 /** Wires the adapters to an engine. It rejects, with nothing left open, where one of them is unusable. */
 export async function startEngine(settings: EngineSettings): Promise<RunningEngine> {
   const { natsUrl, config, configFile, logger, alone } = settings;
-  const plugins = new PluginRegistry(await loadPlugins(config.plugins ?? [], configFile));
+  const plugins = new PluginRegistry(await loadPlugins(config.plugins ?? [], configFile), LAZY_PLUGINS);
   const dataStore = await openStore(settings);
   const nats = await openNats(natsUrl, logger, settings.natsFiles);
   const cluster = await openCluster(settings).catch(async (error: unknown) => {

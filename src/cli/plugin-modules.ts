@@ -4,6 +4,11 @@ import type { Plugin } from "../plugins/plugin.js";
 import { faultOfPlugin } from "../plugins/registry.js";
 import { messageOf } from "../spec/text.js";
 
+/** Built in, and loaded by the first task that needs them. */
+export const LAZY_PLUGINS = new Map([
+  ["flyte", async (): Promise<Plugin> => (await import("../flyte/plugin/index.js")).flytePlugin as Plugin],
+]);
+
 /** Each name is resolved as an `import` in the configuration file would be. */
 export async function loadPlugins(modules: string[], configFile = "sortie.yaml"): Promise<Plugin[]> {
   if (modules.length === 0) return [];

@@ -80,8 +80,12 @@ export async function runProgram(args: string[]): Promise<number> {
       "sortie run --ref nightly@3 --input day=2027-01-31",
       "sortie wait $(sortie run --detach task.yaml)",
       "cat task.yaml | sortie run - --json",
+      "sortie run flyte-package.tgz --workflow flows.basics.chain --input x=5",
     ],
   )
+    .addOption(
+      new Option("--workflow <name>", "in a flytekit package: the workflow or launch plan to run").conflicts("ref"),
+    )
     .addOption(input())
     .addOption(items())
     .addOption(new Option("--ref <name[@version]>", "run a stored definition, in place of a file").conflicts("items"))
@@ -99,6 +103,12 @@ export async function runProgram(args: string[]): Promise<number> {
     .option("--set <path=value>", "change a field of spec; repeat it for more", assignments)
     .option("--dry-run", "only say what would be kept and what would run")
     .addOption(detach());
+  define(
+    "register <package>",
+    "Store a flytekit package's launch plans as Definitions",
+    async () => (await import("./commands/flyte.js")).register,
+    ["sortie register flyte-package.tgz", "sortie run --ref flows-basics-chain --input x=5"],
+  ).option("--workflow <name>", "only this workflow or launch plan");
   define("wait <run>", "Follow a run to its result", async () => (await import("./commands/wait.js")).wait, [
     "sortie wait train --json",
   ]);

@@ -50,13 +50,22 @@ async function assemble(draft: string, files: [from: string, to: string][]) {
     await copyFile(from, join(draft, "root", to));
   }
   await run("tar", ["--mode=a+rX", "-C", "root", "-cf", "layer.tar", "."], { cwd: draft });
+  await writeImage(draft, HELPER_IMAGE, {
+    User: "65532:65532",
+    Env: ["PATH=/bin"],
+    Entrypoint: ["node", "/helper.mjs"],
+  });
+}
+
+/** Makes `image.tar` in a directory that has the image's one layer as `layer.tar`. */
+export async function writeImage(draft: string, name: string, settings: object) {
   const config = {
     architecture: process.arch === "x64" ? "amd64" : process.arch,
     os: "linux",
-    config: { User: "65532:65532", Env: ["PATH=/bin"], Entrypoint: ["node", "/helper.mjs"] },
+    config: settings,
     rootfs: { type: "layers", diff_ids: [`sha256:${await digest(join(draft, "layer.tar"))}`] },
   };
-  const manifest = [{ Config: "config.json", RepoTags: [HELPER_IMAGE], Layers: ["layer.tar"] }];
+  const manifest = [{ Config: "config.json", RepoTags: [name], Layers: ["layer.tar"] }];
   await writeFile(join(draft, "config.json"), JSON.stringify(config));
   await writeFile(join(draft, "manifest.json"), JSON.stringify(manifest));
   await run("tar", ["-cf", "image.tar", "manifest.json", "config.json", "layer.tar"], { cwd: draft });

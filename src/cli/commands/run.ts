@@ -15,6 +15,7 @@ import {
 import { interruption } from "../signals.js";
 import { stderr, stdout } from "../terminal/output.js";
 import type { Assignment } from "../values.js";
+import type { PackageFlags } from "./flyte.js";
 import { exitCodeOfRun, follow } from "./follow.js";
 import { note, show, withClient, type Globals } from "./shared.js";
 
@@ -30,11 +31,13 @@ interface Start {
 
 export async function run(
   file: string | undefined,
-  options: StartFlags & DocumentFlags & { ref?: string },
+  options: StartFlags & DocumentFlags & PackageFlags & { ref?: string },
 ): Promise<number> {
   const { ref } = options;
   if ((file === undefined) === (ref === undefined))
     throw new SortieError("Invalid", "Name one file, or a definition with --ref NAME.");
+  if (file !== undefined && (options.workflow !== undefined || /\.(tgz|tar\.gz)$/.test(file)))
+    return runPackage(file, options);
   const batch = file === undefined ? batchOfRef(ref!) : await readBatch(file, options);
   const check = async (client?: Client): Promise<Submission[]> =>
     requireInputs(await submissionsOf(batch, options, client));
@@ -60,6 +63,14 @@ function requireInputs(submissions: Submission[]): Submission[] {
     "Invalid",
     `${missing.length > 1 ? "Required inputs have" : "A required input has"} no value. Add ${flags}`,
   );
+}
+
+async function runPackage(file: string, options: StartFlags & PackageFlags): Promise<number> {
+  const documentFor = await (await import("./flyte.js")).preparePackage(file, options);
+  return withClient(options, async (client) => {
+    const document = await documentFor(client);
+    return startAll(client, [{ submit: (signal) => client.submit(document, { signal }) }], options);
+  });
 }
 
 export function recover(
