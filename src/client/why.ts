@@ -1,3 +1,4 @@
+import type { Failure } from "../spec/failure.js";
 import type { ExecutionQuery } from "../spec/queries.js";
 import { isFinished, type AttemptSummary, type Cause, type ExecutionSummary } from "../spec/summary.js";
 import { hasCode } from "./errors.js";
@@ -125,7 +126,10 @@ function explainTask(task: Subject, who: string): Explanation {
     const blame = `The blame is the ${failure.blame === "user" ? "task" : "system"}'s.`;
     return {
       cause: describeFailure(who, failure),
-      evidence: task.attempts && state !== "NotAdmitted" ? [...evidence, blame] : evidence,
+      evidence: [
+        ...ownReport(failure),
+        ...(task.attempts && state !== "NotAdmitted" ? [...evidence, blame] : evidence),
+      ],
       next: [...adviceOn(failure.code), ...logs],
     };
   }
@@ -134,6 +138,11 @@ function explainTask(task: Subject, who: string): Explanation {
     return { cause: wait.cause, evidence: [...wait.evidence, ...evidence], next: wait.next };
   }
   return { cause: `${who} is in state ${state}, and waits for nothing.`, evidence, next: logs };
+}
+
+/** Sortie's own failures quote the logs. A plugin's may hold the task's own account, such as a traceback. */
+function ownReport(failure: Failure | undefined): string[] {
+  return failure && !FAILURES.has(failure.code) && failure.message.includes("\n") ? [failure.message] : [];
 }
 
 function adviceOn(code: string): string[] {
@@ -161,6 +170,7 @@ function explainArray(array: Subject): Explanation {
     ...causes
       .filter((each) => !failure?.message.endsWith(each.message))
       .map((each) => describeFailure(`Index ${each.indexes[0]?.[0]}`, each)),
+    ...ownReport(failure ?? causes[0]),
     ...some(array.kept ?? 0, "of the successes were kept from the run that this one recovers."),
   ];
 
