@@ -65,12 +65,13 @@ describe.runIf(await hasFlytekit())("it gives what flytekit's local execution do
     expect(result, result.stderr).toMatchObject(ending);
     expect(result.outputs).toStrictEqual(outputs);
 
+    if (result.failure?.code === "USER:RuntimeError") expect(result.stderr).toMatch(/- .*Python raised: Traceback/);
     if (each.workflow.endsWith(".not_retried")) expect(result.nodes).toMatchObject([{ name: "broken", attempts: 1 }]);
     if (!each.workflow.endsWith(".handled")) return;
     expect((await project.sortie(["logs", result.name, "--node", "clean_up"])).stdout).toContain(
       "cleaned pump after n0",
     );
     const { stdout } = await project.sortie(["why", result.name]);
-    expect(stdout).toMatch(/broken[^]*ValueError: pump is broken[^]*failures.py", line \d+, in broken/);
+    expect(stdout).toMatch(/node broken .*ValueError: pump is broken[^]*failures.py", line \d+, in broken/);
   });
 });

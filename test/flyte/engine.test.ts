@@ -65,11 +65,17 @@ describe.runIf(await hasFlytekit())("with flytekit", () => {
   });
 
   test("recover runs only what failed, inside a dynamic workflow too", async () => {
+    project.write("hold", "");
     project.write("break", "");
-    const failed = await project.result(runArguments("special.engine.held", { n: 2 }));
+    const { name } = await project.result([...runArguments("special.engine.held", { n: 2 }), "--detach"]);
+    await eventually(async () =>
+      expect((await project.json(["get", name, "--node", "fan/noted"])).phase).toBe("Succeeded"),
+    );
+    rmSync(project.path("hold"));
+    const failed = await project.result(["wait", name]);
     expect(failed).toMatchObject({
       code: 1,
-      failure: { node: "fan/noted-2", message: expect.stringMatching(/^KeyError: 'two'/) },
+      failure: { node: "fan/noted-2", message: expect.stringMatching(/KeyError: 'two'$/) },
     });
     rmSync(project.path("break"));
     expect(await project.result(["recover", failed.name])).toMatchObject({ code: 0, outputs: { o0: 5 } });
@@ -93,7 +99,10 @@ describe.runIf(await hasFlytekit())("with flytekit", () => {
       env,
     });
     const again = await project.result(runArguments("cached_dynamic", { n: 3 }, "flyte-package.tgz"));
-    expect(again).toMatchObject({ outputs: { o0: 9 }, nodes: [{ cache: "hit", nodes: [{ cache: "hit" }, {}] }] });
+    expect(again).toMatchObject({ outputs: { o0: 9 }, nodes: [{ name: "cached_fan", cache: "hit" }] });
+    expect(
+      (await project.result(runArguments("cached_dynamic", { n: 3 }, "flyte-package.tgz"))).nodes[0].nodes[0],
+    ).toMatchObject({ name: "@generate", cache: "hit" });
     expect(started()).toEqual(["3"]);
   });
 

@@ -122,13 +122,13 @@ test("files are staged once, and come back as references, also those that are on
   expect(outputs.o0).toEqual(["sortie://team/b/out/ab/x.txt", "sortie://team/a/parts/s.txt", "gs://elsewhere/y"]);
 });
 
-test("an error is retried only if it is recoverable, and shows the exception and then the user's frames", () => {
+test("an error is retried only if it is recoverable, and shows the user's frames and the exception", () => {
   const { read } = built(retried, "flaky", { succeed_on: 1 });
   expect(read({ "error.pb": pb("error-recoverable") })).toMatchObject({ phase: "retryable-failure", blame: "user" });
   const failure = read({ "error.pb": pb("error") });
   expect(failure).toMatchObject({ phase: "permanent-failure", blame: "user", code: "USER:RuntimeError" });
   expect(failure.message).toMatch(
-    /^ValueError: pump is broken\nTraceback \(most recent call last\):\n {2}File "\/app\/flows\/failures.py", line \d+, in broken/,
+    /^Python raised: Traceback .*\n {2}File "\/app\/flows\/failures.py", line \d+, in broken\n.*\nValueError: pump is broken$/,
   );
 });
 

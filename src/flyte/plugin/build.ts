@@ -73,7 +73,7 @@ function buildAttempt(context: BuildContext, settings: Settings, view: StoreView
     container.args = [...prefix.map(escapeVariables), ...container.args!];
     if (view.isLocal) container.workingDir = directory;
   }
-  container = mergeContainers({ env: variablesOf(context, settings) }, container);
+  container = mergeContainers({ env: variablesOf(context, settings, view) }, container);
 
   const serialization = own.env?.find(({ name }) => name === SERIALIZATION_VARIABLE)?.value;
   return {
@@ -141,7 +141,11 @@ function filler(
   };
 }
 
-function variablesOf({ run, attempt }: BuildContext, { name, mapped }: Settings): Container["env"] {
+function variablesOf(
+  { run, attempt }: BuildContext,
+  { name, mapped }: Settings,
+  { isLocal }: StoreView,
+): Container["env"] {
   const variables = {
     FLYTE_ATTEMPT_NUMBER: String(attempt),
     FLYTE_INTERNAL_EXECUTION_ID: run.name,
@@ -153,6 +157,8 @@ function variablesOf({ run, attempt }: BuildContext, { name, mapped }: Settings)
     FLYTE_INTERNAL_TASK_VERSION: run.uid,
     // The exit code could not say whether a failure is worth a retry, and error.pb does.
     FLYTE_FAIL_ON_ERROR: "false",
+    // Its default is JSON, for a cluster's log collector, in which a traceback is one line.
+    ...(isLocal && { FLYTE_SDK_LOGGING_FORMAT: "text" }),
     ...(mapped && { BATCH_JOB_ARRAY_INDEX_VAR_NAME: "FLYTE_K8S_ARRAY_INDEX", FLYTE_K8S_ARRAY_INDEX: "0" }),
   };
   return Object.entries(variables).map(([variable, value]) => ({ name: variable, value: escapeVariables(value) }));

@@ -99,12 +99,9 @@ function failureOf(error: ContainerError | undefined): Failed {
   };
 }
 
-/** The exception comes first, for wherever one line is shown. The logs have the frames of flytekit's own code too. */
+/** The traceback, which ends with the exception. The logs have the frames of flytekit's own code too. */
 function readable(text: string): string {
-  const at = text.indexOf("\nMessage:\n\n");
-  if (!text.startsWith("Trace:\n\n") || at < 0) return text;
-  const [trace, exception] = [text.slice("Trace:\n\n".length, at), text.slice(at + "\nMessage:\n\n".length)].map(
-    (part) => part.replace(/^ {4}/gm, "").trim(),
-  );
-  return `${exception}\n${trace!.replace(/^ {2}File "[^"\n]*-packages\/flytekit\/.*\n(?: {4}.*\n)*/gm, "")}`;
+  const trace = /^Trace:\n\n([^]*?)\nMessage:\n\n/.exec(text)?.[1]?.replace(/^ {4}/gm, "");
+  if (trace === undefined) return text;
+  return `Python raised: ${trace.replace(/^ {2}File "[^"\n]*-packages\/flytekit\/.*\n(?: {4}.*\n)*/gm, "").trim()}`;
 }
