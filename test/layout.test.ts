@@ -59,6 +59,7 @@ const LAYOUT: Record<string, Rule> = {
     ours: PORTS,
     libraries: ["node:*", "@aws-sdk/client-s3", "@aws-sdk/lib-storage", "p-limit", "zod"],
   },
+  "adapters/metrics/": { ours: PORTS, libraries: ["prom-client"] },
   "adapters/clock.ts": { ours: PORTS, libraries: ["node:*"] },
   "flyte/package.ts": { ours: ["spec/", "flyte/"], libraries: ["node:*", "@bufbuild/protobuf", "tar-stream"] },
   "flyte/": {

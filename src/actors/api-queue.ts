@@ -53,6 +53,10 @@ export class ApiQueue {
     private readonly lease: Pick<Lease, "isHeld" | "held">,
   ) {}
 
+  get length(): number {
+    return Object.values(this.waiting).reduce((sum, turns) => sum + turns.size, 0);
+  }
+
   /** Rejects with the signal's reason, without calling, where that was aborted while it waited. */
   run<Result>(priority: Priority, owner: string, signal: AbortSignal, call: () => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {

@@ -14,9 +14,12 @@ import { Intake } from "./intake/intake.js";
 import type { Reply } from "./intake/request.js";
 import { Lease } from "./lease.js";
 import { Ledger } from "./ledger.js";
+import { readingsOf } from "./metrics/readings.js";
 import { Pools } from "./pools/pools.js";
 import { sleep } from "./ports/clock.js";
+import { NO_METRICS } from "./ports/metrics.js";
 import { createApi } from "./queries/index.js";
+import { Retention, retentionMs } from "./retention/retention.js";
 import type { Ports, Services } from "./services.js";
 import { Sightings } from "./sightings.js";
 import { Supervisor, type RosterEntry } from "./supervisor.js";
@@ -102,7 +105,7 @@ export class Engine {
 
   private async work(lease: Lease, term: AbortController, known: Knowledge): Promise<void> {
     const { ports } = this;
-    const { clock, logger, config } = ports;
+    const { clock, logger, config, metrics = NO_METRICS } = ports;
     const { signal } = term;
     const ledgerPorts = { ...ports, signal, onFenced: (): void => term.abort() };
     const [installation, roster, reservations, replies, kinds, pools] = await Promise.all([
@@ -114,7 +117,7 @@ export class Engine {
       Pools.open(config.pools, ledgerPorts),
     ]);
     const api = new ApiQueue(clock, lease);
-    const reaper = new Reaper({ ...ports, api, signal });
+    const reaper = new Reaper({ ...ports, api, metrics, signal });
     const isIgnored = (resource: Resource): boolean => reaper.hasRemoved(resource);
     const endedFirst = roster.entries.size > 0;
     const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces, isIgnored, endedFirst });
@@ -124,13 +127,17 @@ export class Engine {
       installation,
       leader: this.options.id,
       signal,
+      metrics,
       api,
       pools,
       watcher: new UsedKinds(watcher, kinds),
       values,
-      cache: new Cache({ ...ports, values }),
+      cache: new Cache({ ...ports, values, lifetimeMs: retentionMs(config) }),
       reservations: new Reservations(reservations),
       definitions: new Definitions({ ...ports, signal }),
+      get retention() {
+        return retention;
+      },
       get supervisor() {
         return supervisor;
       },
@@ -140,6 +147,7 @@ export class Engine {
       followedLogs: new Set(),
     };
     const supervisor: Supervisor = new Supervisor(services, roster, lease);
+    const retention: Retention = new Retention(services, lease);
     try {
       const sightings = new Sightings(services, supervisor);
       const intake = new Intake(services, supervisor, lease, replies);
@@ -156,6 +164,9 @@ export class Engine {
       ports.inbox.consume((message) => intake.receive(message), signal);
       await this.options.serve(createApi(services, supervisor), signal);
       logger.info({ installation, liveRuns: roster.entries.size }, "leading");
+      metrics.count("terms");
+      metrics.gauge(() => [["leader", Number(lease.isHeld)], ...readingsOf(services, watcher)], signal);
+      void retention.keepUp();
       this.onLeading();
       for (;;) {
         await sleep(clock, durationMs(config.sweepInterval ?? DEFAULT_SWEEP_INTERVAL), signal);

@@ -70,6 +70,12 @@ export class Lease {
     while (!this.isHeld) await new Promise<void>((resolve) => this.renewed.push(resolve));
   }
 
+  /** For work that frees space. In a full store the lease cannot be renewed, but neither can it be taken. */
+  async confirm(): Promise<void> {
+    if (!this.isHeld && (await this.ports.journal.last(LOG))?.body !== this.holder)
+      throw new Error("another replica leads now");
+  }
+
   /** Lets a standby take over at once, unless NATS is too slow to be told. */
   async release(): Promise<void> {
     this.heldUntil = 0;

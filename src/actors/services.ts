@@ -10,6 +10,7 @@ import type { Reaper } from "./effects/reaper.js";
 import type { Pools } from "./pools/pools.js";
 import type { Backlogs } from "./ports/backlog.js";
 import type { Bulletin } from "./ports/bulletin.js";
+import type { Capacity } from "./ports/capacity.js";
 import type { Catalog } from "./ports/catalog.js";
 import type { Clock } from "./ports/clock.js";
 import type { Cluster } from "./ports/cluster.js";
@@ -17,7 +18,9 @@ import type { HintChannel } from "./ports/hints.js";
 import type { Inbox } from "./ports/inbox.js";
 import type { Journal } from "./ports/journal.js";
 import type { Logger } from "./ports/logger.js";
+import type { Metrics } from "./ports/metrics.js";
 import type { DataStore, Store } from "./ports/store.js";
+import type { Retention } from "./retention/retention.js";
 import type { Supervisor } from "./supervisor.js";
 import type { UsedKinds } from "./used-kinds.js";
 import type { Values } from "./values.js";
@@ -36,6 +39,9 @@ export interface Ports {
   /** For large values where there is no data store. */
   natsStore: Store;
   dataStore?: DataStore;
+  /** Absent where the log cannot fill. */
+  capacity?: Capacity;
+  metrics?: Metrics;
   plugins: PluginRegistry;
   config: Config;
 }
@@ -46,6 +52,8 @@ export interface Services extends Ports {
   leader: string;
   /** Aborted when the term ends. */
   signal: AbortSignal;
+  metrics: Metrics;
+  retention: Retention;
   api: ApiQueue;
   values: Values;
   pools: Pools;

@@ -32,8 +32,10 @@ export class Sightings {
   }
 
   receive({ watcher, sequence, hints, listing }: HintBatch): void {
-    const { clock, logger } = this.services;
+    const { clock, logger, metrics } = this.services;
+    metrics.count("hints", undefined, hints.length);
     if (this.last?.watcher === watcher && sequence !== this.last.sequence + 1) {
+      if (sequence > this.last.sequence) metrics.count("hintsDropped", "lost", sequence - this.last.sequence - 1);
       this.listings.clear();
       this.services.watcher.relist();
     }
@@ -62,7 +64,8 @@ export class Sightings {
     const owner = ownerOf(resource, installation) ?? pipelineOf(resource, installation);
     if (!owner) return this.strays.report(hint);
     const host = this.supervisor.peek(owner);
-    if (host === undefined) return this.strays.sweep(hint, owner);
+    if (this.supervisor.entryOf(owner)?.uid !== owner.uid) return this.strays.sweep(hint, owner);
+    if (host === "loading") this.services.metrics.count("hintsDropped", "loading");
     if (host === "loading" && hasEnded(hint)) {
       // Any other hint can wait for the list that follows the loading.
       this.supervisor.wake(owner).then(
@@ -87,7 +90,9 @@ export class Sightings {
     host.hint(task, (send) => {
       const attempt = task.context.attempts[owner.attempt]!;
       const isTheAttempts = attempt.resource?.uid === resource.metadata.uid && !attempt.removed;
+      const records = host.run.length;
       if (isTheAttempts ? !partial : !gone) sight(this.services, task, owner, resource, send);
+      if (host.run.length === records) this.services.metrics.count("hintsRepeated");
       const isUnsure = isTheAttempts && (gone ?? partial) && task.context.attempts[owner.attempt]!.active;
       if (isUnsure) host.jobs.inspect(task, owner.attempt);
     });
@@ -107,6 +112,7 @@ export class Sightings {
     const list = this.listings.get(keyOf(listing));
     this.listings.delete(keyOf(listing));
     if (!list) return;
+    this.services.metrics.count("sweeps");
     const { beganAt, seen, pipelines } = list;
     for (const host of pipelines) {
       const pipeline = host.run.root as Execution<"pipeline">;

@@ -6,6 +6,7 @@ import { messageOf } from "../spec/text.js";
 import type { AttemptId, PipelineId } from "./effects/identity.js";
 import { RunHost } from "./host/run-host.js";
 import type { Hint } from "./ports/hints.js";
+import { tombstoneIn } from "./retention/tombstones.js";
 import type { Execution } from "./run/execution.js";
 import { logOf } from "./run/records.js";
 import type { Run } from "./run/run.js";
@@ -31,14 +32,17 @@ export function executionOf(run: Run, owner: Owner): Execution | undefined {
 export async function standingOf(services: Services, owner: Owner): Promise<Standing> {
   const live = services.supervisor.peek(owner);
   if (live === undefined) return standingInLog(services, owner);
+  if (services.supervisor.entryOf(owner)!.uid !== owner.uid)
+    return (await services.retention.tombstones.has(owner)) ? "closed" : "unknown";
   return live instanceof RunHost && !executionOf(live.run, owner) ? "unknown" : "live";
 }
 
-async function standingInLog({ bulletin, journal }: Services, run: RunId): Promise<Standing> {
+async function standingInLog({ bulletin, journal, retention }: Services, run: RunId): Promise<Standing> {
   const settled = await bulletin.find(run.namespace, run.name);
-  if (settled) return settled.summary.uid === run.uid ? "closed" : "unknown";
+  if (settled?.summary.uid === run.uid || (await retention.tombstones.has(run))) return "closed";
+  const last = settled ? undefined : await journal.last(logOf(run));
   // It was accepted just before a crash, and its submission is about to bring it back.
-  return (await journal.last(logOf(run))) ? "live" : "unknown";
+  return last && !tombstoneIn(last.body) ? "live" : "unknown";
 }
 
 /** The sweep's half that concerns no live run: it removes what closed runs left, and reports what the log does not know. */
@@ -78,6 +82,7 @@ export class Strays {
     } = hint.resource;
     if (hint.gone || (owner && isWorker(hint, owner)) || this.reported.has(uid!)) return;
     this.reported.set(uid!, true);
+    this.services.metrics.count("strays", "reported");
     this.services.logger.warn({ kind, namespace, name }, "a resource has our labels, but the log does not know it");
   }
 }

@@ -54,6 +54,8 @@ const keyOf = ({ namespace, name }: Name): string => `${namespace}/${name}`;
 /** Keeps one host for each live run, from its acceptance or its recovery until it is settled. */
 export class Supervisor implements HostListener {
   private readonly slots = new Map<string, Slot>();
+  /** Settled, but the roster that a new leader would read still has them. */
+  private readonly leaving = new Set<string>();
   private readonly limitLoads = pLimit(LOADS_AT_ONCE);
 
   constructor(
@@ -95,6 +97,14 @@ export class Supervisor implements HostListener {
     return [...this.slots.values()].map((slot) => slot.entry);
   }
 
+  entryOf(name: Name): RosterEntry | undefined {
+    return this.slots.get(keyOf(name))?.entry;
+  }
+
+  hasOnRoster(name: Name): boolean {
+    return this.slots.has(keyOf(name)) || this.leaving.has(keyOf(name));
+  }
+
   /** Without waiting: `loading` where it is live and not hosted yet. */
   peek(name: Name): LiveRun | "loading" | undefined {
     const slot = this.slots.get(keyOf(name));
@@ -116,16 +126,18 @@ export class Supervisor implements HostListener {
   }
 
   /** Starts a new run. False where the name has a log already, which is what makes a name one run's alone. */
-  async accept(accepted: Accepted, origin?: Origin): Promise<boolean> {
+  async accept(accepted: Accepted, origin?: Origin, revision = 0): Promise<boolean> {
     const run = new Run(accepted, this.services.clock.now());
-    const host = new RunHost(this.services, perform, { run, outbox: new Outbox(run), revision: 0 });
+    const host = new RunHost(this.services, perform, { run, outbox: new Outbox(run), revision });
     try {
       await host.begin(accepted, origin);
     } catch (error) {
-      if (error instanceof Fenced) return false;
-      throw error;
+      if (!(error instanceof Fenced)) throw error;
+      const vacancy = await this.services.retention.tombstones.vacancyFor(accepted, origin);
+      return vacancy !== undefined && this.accept(accepted, origin, vacancy);
     }
     this.services.signal.throwIfAborted();
+    this.services.metrics.count("runsAccepted");
     const slot = this.newSlot({ ...run.id, kind: run.kind, createdAt: run.createdAt });
     // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
     const enrolled = this.roster.set(keyOf(run.id), slot.entry);
@@ -240,14 +252,30 @@ export class Supervisor implements HostListener {
   private async settle(host: RunHost): Promise<void> {
     const { bulletin, logger, signal } = this.services;
     const { run } = host;
-    await host.outbox.drained();
+    await Promise.all([host.outbox.drained(), this.keepUsedBy(run)]);
     const summary = { ...runSummary(run), settled: true };
     await bulletin.file({ summary, digest: run.accepted.digest, lastMessage: run.lastMessage }, signal);
     if (!run.settled) await host.update(run.root, (send) => send({ type: "settled" }));
     logger.debug({ ...run.id, phase: summary.phase }, "a run has settled");
     this.slots.delete(keyOf(run.id));
     host.close();
+    this.services.metrics.count("runsSettled", summary.phase);
+    this.leaving.add(keyOf(run.id));
     await this.roster.delete(keyOf(run.id));
+    this.leaving.delete(keyOf(run.id));
+  }
+
+  /** A store that fails is no crash of the run's. */
+  private async keepUsedBy({ id }: Run): Promise<void> {
+    const { retention, clock, logger, signal } = this.services;
+    for (let failures = 0; !signal.aborted; failures++) {
+      try {
+        return await retention.keepUsedBy(id);
+      } catch (error) {
+        logger[failures === 0 ? "warn" : "debug"]({ ...id, error: messageOf(error) }, "a run cannot settle yet");
+        await sleep(clock, backoff(failures, 100, 5000), signal);
+      }
+    }
   }
 }
 

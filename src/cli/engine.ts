@@ -1,8 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { dirname, join, resolve } from "node:path";
 import { Engine } from "../actors/engine.js";
+import { timedCluster, timedJournal } from "../actors/metrics/timed.js";
 import type { Cluster } from "../actors/ports/cluster.js";
 import type { Logger } from "../actors/ports/logger.js";
+import type { Metrics } from "../actors/ports/metrics.js";
 import type { NatsFiles } from "../actors/ports/remote.js";
 import type { DataStore } from "../actors/ports/store.js";
 import { systemClock } from "../adapters/clock.js";
@@ -24,18 +26,20 @@ export interface EngineSettings {
   logger: Logger;
   /** The caller holds the lock on this NATS's state directory, so no other engine can be using it. */
   alone?: boolean;
+  metrics?: Metrics;
 }
 
 export interface RunningEngine {
   /** Resolves when it first leads, and so answers. */
   leading: Promise<void>;
-  isReady(): boolean;
+  /** It can reach the log, so it leads or could take over. */
+  isReady(): Promise<boolean>;
   stop(): Promise<void>;
 }
 
 /** Wires the adapters to an engine. It rejects, with nothing left open, where one of them is unusable. */
 export async function startEngine(settings: EngineSettings): Promise<RunningEngine> {
-  const { natsUrl, config, configFile, logger, alone } = settings;
+  const { natsUrl, config, configFile, logger, alone, metrics } = settings;
   const plugins = new PluginRegistry(await loadPlugins(config.plugins ?? [], configFile), LAZY_PLUGINS);
   const dataStore = await openStore(settings);
   const nats = await openNats(natsUrl, logger, settings.natsFiles);
@@ -44,8 +48,11 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
     throw error;
   });
   const id = randomBytes(8).toString("hex");
+  const meter = metrics && { metrics, clock: { now: (): number => performance.now() } };
+  const timed = meter && { metrics, journal: timedJournal(nats.journal, meter), cluster: timedCluster(cluster, meter) };
+  metrics?.gauge(() => nats.readings());
   const engine = new Engine(
-    { ...nats, clock: systemClock, logger, cluster, dataStore, plugins, config },
+    { ...nats, clock: systemClock, logger, cluster, dataStore, plugins, config, ...timed },
     { id, alone, serve: nats.serve },
   );
   let stopped: Promise<void> | undefined;
@@ -55,7 +62,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   };
   return {
     leading: engine.leading,
-    isReady: () => stopped === undefined && nats.isUp(),
+    isReady: async () => stopped === undefined && nats.isServing(),
     stop: () => (stopped ??= stop()),
   };
 }

@@ -13,6 +13,7 @@ const EXIT_OF: Record<ErrorCode, number> = {
   NotApplicable: EXIT.failed,
   Parked: EXIT.failed,
   Internal: EXIT.failed,
+  StoreFull: EXIT.unreachable,
   Unavailable: EXIT.unreachable,
 };
 

@@ -19,6 +19,8 @@ export interface HttpOptions {
   port: number;
   token: string;
   natsFiles?: NatsFiles;
+  /** Served without the token: they name no run and no namespace. */
+  metrics?: { scrape(): Promise<string> };
   /** The names by which it is reached, beside `localhost` and any IP address. */
   allowedHosts?: string[];
 }
@@ -31,7 +33,7 @@ export interface HttpServer {
 const PAGE = new URL("page/", import.meta.url);
 
 /** It asks the leader over NATS, as any client does, so a standby answers too. */
-export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: () => boolean): Promise<HttpServer> {
+export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: () => Promise<boolean>): Promise<HttpServer> {
   return serveSource(options, new LiveSource(await connect({ natsUrl, natsFiles: options.natsFiles ?? {} })), isReady);
 }
 
@@ -39,7 +41,7 @@ export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: 
 export async function serveSource(
   options: HttpOptions,
   source: Source,
-  isReady = (): boolean => true,
+  isReady = async (): Promise<boolean> => true,
 ): Promise<HttpServer> {
   const { host, port } = options;
   const listener = getRequestListener(routes(options, source, isReady).fetch, { overrideGlobalObjects: false });
@@ -61,10 +63,11 @@ export async function serveSource(
   };
 }
 
-function routes({ token, allowedHosts = [] }: HttpOptions, source: Source, isReady: () => boolean): Hono<Env> {
+function routes({ token, allowedHosts = [], metrics }: HttpOptions, source: Source, isReady: () => Promise<boolean>): Hono<Env> {
   return new Hono<Env>()
     .get("/healthz", (c) => c.text("ok\n"))
-    .get("/readyz", (c) => (isReady() ? c.text("ok\n") : c.text("not ready\n", 503)))
+    .get("/readyz", async (c) => ((await isReady()) ? c.text("ok\n") : c.text("not ready\n", 503)))
+    .get("/metrics", async (c) => c.text((await metrics?.scrape()) ?? ""))
     .use(strictHeaders, sameSiteOnly(allowedHosts))
     .get("/", (c) => pageFile(c, "index.html"))
     .get("/page/:file{[\\w-]+\\.\\w+}", (c) => pageFile(c, c.req.param("file")))

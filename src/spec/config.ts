@@ -102,6 +102,7 @@ export const configSchema = z
     streams: z
       .record(dnsLabel, z.array(jetStreamName))
       .describe("By namespace, the JetStream streams that its pipelines may follow. Default: none."),
+    retention: positiveDuration.describe("How long settled runs, cache entries and uploads are kept. Default 30d."),
     sweepInterval: positiveDuration.describe("How often the cluster is listed afresh. Default 1m."),
   })
   .partial();

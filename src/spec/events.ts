@@ -23,7 +23,15 @@ export interface Answer {
 }
 
 export interface Rejection {
-  code: "InvalidDocument" | "InvalidCommand" | "NameTaken" | "Forbidden" | "NotFound" | "NotApplicable" | "Parked";
+  code:
+    | "InvalidDocument"
+    | "InvalidCommand"
+    | "NameTaken"
+    | "Forbidden"
+    | "NotFound"
+    | "NotApplicable"
+    | "Parked"
+    | "StoreFull";
   message: string;
 }
 

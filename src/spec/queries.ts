@@ -98,6 +98,8 @@ export interface Queries {
   cacheEntries(query: { namespace: string; run?: string }): Promise<CacheEntry[]>;
   /** Those with these keys, those that a run stored, or with neither, all of the namespace's. */
   evict(query: { namespace: string; keys?: string[]; run?: string }): Promise<{ evicted: number }>;
+  /** Removes a run that has finished, with its log, its events and the data that nothing else uses. */
+  remove(query: RunQuery & { uid: string }): Promise<null>;
   pools(query: { namespace: "_" }): Promise<PoolSummary[]>;
   /** The size holds until the configured size changes. */
   resizePool(query: { namespace: "_"; name: string; size: number }): Promise<PoolSummary>;
@@ -120,6 +122,8 @@ export interface Api {
   queries: Queries;
   downloads: Downloads;
 }
+
+export const STORE_FULL = "NATS has no room for new work; delete runs, shorten `retention`, or give it more storage";
 
 export class QueryError extends Error {
   constructor(

@@ -19,14 +19,22 @@ export class Cache {
   /** A run that follows another's result at once must not miss what is still being written. */
   private readonly writing = new Map<string, StoredEntry>();
 
-  constructor(private readonly ports: { catalog: Catalog; clock: Clock; values: Values; dataStore?: DataStore }) {}
+  constructor(
+    private readonly ports: {
+      catalog: Catalog;
+      clock: Clock;
+      values: Values;
+      dataStore?: DataStore;
+      lifetimeMs: number;
+    },
+  ) {}
 
   async lookUp(namespace: string, key: string, maxAgeMs = Infinity): Promise<Lookup> {
     const id = idOf(namespace, key);
     const entry = this.writing.get(id) ?? entryOf(await this.ports.catalog.get(id));
     if (!entry) return { summary: { key, status: "miss", reason: "NoEntry" } };
     const source = { key, run: entry.run, node: entry.node, storedAt: entry.storedAt };
-    if (this.ports.clock.now() - Date.parse(entry.storedAt) > maxAgeMs)
+    if (this.ports.clock.now() - Date.parse(entry.storedAt) > Math.min(maxAgeMs, this.ports.lifetimeMs))
       return { summary: { ...source, status: "miss", reason: "Expired" } };
     if (!(await this.isWhole(namespace, entry.outputs)))
       return { summary: { ...source, status: "miss", reason: "FilesGone" } };

@@ -12,7 +12,7 @@ const REMEMBERED = 50_000;
 export class Reaper {
   private readonly removed = new LRUCache<string, true>({ max: REMEMBERED });
 
-  constructor(private readonly services: Pick<Services, "cluster" | "api" | "logger" | "signal">) {}
+  constructor(private readonly services: Pick<Services, "cluster" | "api" | "logger" | "metrics" | "signal">) {}
 
   /** From the moment that it begins to. */
   hasRemoved({ metadata }: Resource): boolean {
@@ -41,6 +41,7 @@ export class Reaper {
     if (isLetGo || this.hasRemoved(resource) || (isCopy && !metadata.finalizers?.includes(FINALIZER))) return;
     const ref = { apiVersion, kind, namespace: owner.namespace, name: metadata.name!, uid: metadata.uid! };
     this.removed.set(ref.uid, true);
+    this.services.metrics.count("strays", "removed");
     logger.info(ref, "removing a stray resource");
     api
       .run("urgent", owner.uid, signal, () => this.remove(ref, isCopy))

@@ -2,7 +2,7 @@ import { parseJson } from "../../spec/json.js";
 import { messageOf } from "../../spec/text.js";
 import type { Entry, Journal } from "../ports/journal.js";
 import type { Logger } from "../ports/logger.js";
-import { logOf, ReplayError, type Commit } from "../run/records.js";
+import { logOf, ReplayError, TOMBSTONE_PREFIX, type Commit } from "../run/records.js";
 import { Run } from "../run/run.js";
 import { hasCheckpoints, restoredFrom } from "../run/snapshot.js";
 import type { Mark } from "./checkpoints.js";
@@ -23,7 +23,15 @@ export async function* commitsOf(
   id: Name,
   from?: number,
 ): AsyncGenerator<Commit & { revision: number }> {
-  for await (const { revision, body } of journal.read(logOf(id), from)) yield { ...commitIn(body), revision };
+  let isFirst = from === undefined;
+  for await (const { revision, body } of journal.read(logOf(id), from)) {
+    if (body.startsWith(TOMBSTONE_PREFIX)) continue;
+    const commit = commitIn(body);
+    // A removal begins by dropping all but the last commit.
+    if (isFirst && commit.records?.at(-1)?.event?.type === "settled") return;
+    isFirst = false;
+    yield { ...commit, revision };
+  }
 }
 
 /**

@@ -53,6 +53,8 @@ export class RunHost {
   readonly outbox: Outbox;
   readonly jobs: Jobs;
   isClosed = false;
+  /** Since when readers have had to wait for a commit. */
+  busySince: number | undefined;
   private revision: number;
   private readonly checkpoints: Checkpoints;
   private listener: HostListener | undefined;
@@ -107,7 +109,8 @@ export class RunHost {
   }
 
   hint(execution: Execution, change: Input["change"]): void {
-    if (this.isClosed || this.inputs.length >= MOST_WAITING_HINTS) return;
+    if (this.isClosed) return;
+    if (this.inputs.length >= MOST_WAITING_HINTS) return this.services.metrics.count("hintsDropped", "backlog");
     this.inputs.push({ execution, change });
     this.wake();
   }
@@ -161,6 +164,7 @@ export class RunHost {
   private wake(): void {
     if (this.isPumping) return;
     this.isPumping = true;
+    this.busySince = this.services.clock.now();
     this.services.clock.soon(() => void this.pump(false));
   }
 
@@ -168,6 +172,7 @@ export class RunHost {
     try {
       this.expose(recovered);
       while (!this.isClosed && this.urgent.length + this.inputs.length + this.run.stirred.size > 0) {
+        this.busySince = this.services.clock.now();
         this.urgent = this.takeInputs(this.urgent);
         this.inputs = this.takeInputs(this.inputs);
         this.takeSteps();
@@ -175,6 +180,7 @@ export class RunHost {
         this.expose(false);
       }
       this.isPumping = false;
+      this.busySince = undefined;
     } catch (error) {
       this.crash(error);
     }
@@ -226,6 +232,7 @@ export class RunHost {
     const { announced } = this.outbox;
     const start = this.checkpoints.startFor(announced);
     const body = `{"announced":${announced},${start ? `"start":${start},` : ""}"records":[${records.join(",")}]}`;
+    this.services.retention.uses.note(this.run.id, body, records.length === this.run.length);
     const result = await journal.append(logOf(this.run.id), body, this.revision, signal);
     if (result.kind === "conflict") throw new Fenced("another writer has the run's log");
     this.revision = result.revision;

@@ -14,6 +14,7 @@ export function control(request: Request, command: Command): Promise<Reply | und
   return supervisor.withRun(request, async (live) => {
     if (live instanceof RunHost && (await logCommand(live, request, command))) return undefined;
     const known = await describeRun(request, live);
+    if (!known && (await request.services.retention.tombstones.answered(request, origin))) return undefined;
     if (!known) return { error: { code: "NotFound", message: `there is no run ${name}` } };
     if (origin.sequence <= known.lastMessage) return undefined;
     const { uid, phase, waiting } = known.summary;

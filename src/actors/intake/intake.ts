@@ -137,6 +137,7 @@ export class Intake {
     const { bulletin, clock, installation, signal } = this.services;
     const id = `${installation}.answer.${message.sequence}`;
     const rejected = message.address[0] === "submit" ? "dev.sortie.run.rejected" : "dev.sortie.command.rejected";
+    if ("error" in reply) this.services.metrics.count("rejections", reply.error.code);
     const event =
       "error" in reply
         ? publicEvent(rejected, id, clock.now(), { ...answer, ...reply })

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { DefinitionDocument, Document, RunDocument } from "../../spec/document.js";
 import type { Rejection } from "../../spec/events.js";
 import { PermanentError } from "../../spec/failure.js";
+import { STORE_FULL } from "../../spec/queries.js";
 import { checkRunnable, DocumentError } from "../../spec/read.js";
 import { isFinished, isStanding } from "../../spec/summary.js";
 import { messageOf } from "../../spec/text.js";
@@ -23,9 +24,7 @@ export async function submit(request: Request, document: Document, uid: string):
       error: { code: "Forbidden", message: `the document's namespace is ${stated}, but it was sent to ${namespace}` },
     };
   }
-  const objection = objectionOfConfig(request, document);
-  const forbidden: Rejection | undefined =
-    objection === undefined ? undefined : { code: "Forbidden", message: objection };
+  const forbidden = objectionToNewWork(request, document);
   if (document.kind === "Definition") return forbidden ? { error: forbidden } : define(request, document);
   const digest = digestOf(document);
   // A new name is the common case, so the write is tried before anything is read.
@@ -33,7 +32,11 @@ export async function submit(request: Request, document: Document, uid: string):
   if (outcome === "started") return undefined;
   // What would be refused today may have been accepted before, and is then still that run.
   const known = await findRun(request);
-  if (!known) return { error: outcome! };
+  if (!known) {
+    if (await services.retention.tombstones.answered(request, origin)) return undefined;
+    if (!outcome) throw new Error(`the name ${name} was taken a moment ago`);
+    return { error: outcome };
+  }
   if (origin.sequence <= known.lastMessage) return undefined;
   const { summary } = known;
   const refuse = (error: Rejection | undefined): Reply | undefined => error && { error, uid: summary.uid };
@@ -47,6 +50,12 @@ export async function submit(request: Request, document: Document, uid: string):
       ? `${name} is a ${summary.kind}, and a name cannot change its kind; choose another name`
       : `the run ${name} exists with another document; choose another name, or use metadata.generateName`;
   return refuse({ code: "NameTaken", message });
+}
+
+function objectionToNewWork(request: Request, document: Document): Rejection | undefined {
+  const objection = objectionOfConfig(request, document);
+  if (objection !== undefined) return { code: "Forbidden", message: objection };
+  return request.services.capacity?.isFull ? { code: "StoreFull", message: STORE_FULL } : undefined;
 }
 
 function objectionOfConfig({ services: { config }, namespace }: Request, document: Document): string | undefined {

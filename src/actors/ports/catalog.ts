@@ -8,4 +8,7 @@ export interface Catalog {
 
   /** The texts whose keys are the prefix and one more part, oldest first. */
   list(prefix: string): AsyncIterable<string>;
+
+  /** The same with their keys. A `*` in the prefix stands for any one part. */
+  entries(prefix: string): AsyncIterable<{ key: string; text: string }>;
 }

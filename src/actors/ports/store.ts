@@ -8,6 +8,9 @@ export interface Store {
 
   /** Nothing where the key is absent. */
   read(key: string): Promise<AsyncIterable<Uint8Array> | undefined>;
+
+  /** Removes these keys and all below them. `writtenBefore` promises that none is newer, which may save a search. */
+  remove(keys: string[], writtenBefore?: number): Promise<void>;
 }
 
 /** Where one attempt keeps its data. */

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { stringifyJson } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";
-import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
+import { QueryError, STORE_FULL, type Api, type Downloads, type Queries } from "../../spec/queries.js";
 import { checkDocument } from "../../spec/read.js";
 import { definitionRef } from "../../spec/workflow/schema.js";
 import { summaryOf } from "../definitions.js";
@@ -18,6 +18,7 @@ import { commitLines, inspectionQueries } from "./inspection.js";
 import { listRuns } from "./list.js";
 import { readLogs } from "./logs.js";
 import { previewRecovery } from "./recovery.js";
+import { removeRun } from "./remove.js";
 import { RunReader } from "./runs.js";
 import { getExecution, getSummary } from "./summaries.js";
 import { uploadsTo } from "./uploads.js";
@@ -28,7 +29,7 @@ export function createApi(services: Services, supervisor: Supervisor): Api {
 }
 
 function queriesOf(reader: RunReader): Queries {
-  const { values, pools, definitions, cache } = reader.services;
+  const { values, pools, definitions, cache, retention, capacity } = reader.services;
   const cacheEntries: Queries["cacheEntries"] = async ({ namespace, run }) => {
     const entries = [];
     for await (const entry of cache.list(namespace)) if ((run ?? entry.run) === entry.run) entries.push(entry);
@@ -66,6 +67,8 @@ function queriesOf(reader: RunReader): Queries {
       return { ...summaryOf(found), spec: found.spec };
     },
 
+    remove: (query) => removeRun(reader, query),
+
     cacheEntries,
 
     async evict({ namespace, keys, run }) {
@@ -79,7 +82,9 @@ function queriesOf(reader: RunReader): Queries {
       if (!Array.isArray(items) || content.length > LIMITS.itemPartBytes) {
         throw new QueryError("Invalid", `a part is a list of at most ${LIMITS.itemPartBytes / 1024} KiB`);
       }
+      if (capacity?.isFull) throw new QueryError("Unavailable", STORE_FULL);
       const part = createHash("sha256").update(content).digest("hex");
+      await retention.data.use(itemPartKey(namespace, part), { loose: true });
       await values.write(itemPartKey(namespace, part), content);
       return { part };
     },

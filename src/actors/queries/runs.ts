@@ -12,6 +12,7 @@ import type { Supervisor } from "../supervisor.js";
 /** `why`, `logs` and `get --index` tend to come in a row for one run, and a large log takes seconds to replay. */
 const REPLAYED_RUNS = 4;
 const REPLAYED_FOR_MS = 60_000;
+const STALLED_MS = 2000;
 
 export function notFound({ namespace, name }: RunQuery): QueryError {
   return new QueryError("NotFound", `there is no run ${name} in the namespace ${namespace}`);
@@ -32,10 +33,27 @@ export class RunReader {
 
   read<Result>(query: RunQuery, view: (run: Run) => Result): Promise<Awaited<Result>> {
     return this.supervisor.withRun(query, async (live): Promise<Awaited<Result>> => {
-      if (live instanceof RunHost) return await live.read(view);
+      if (live instanceof RunHost) return await this.committed(live, view);
       if (live && !live.run)
         throw new QueryError("Invalid", `${query.name} is parked: ${live.summary.waiting!.message}`);
       return await view(live?.run ?? (await this.replay(query)));
+    });
+  }
+
+  /** A commit can wait for as long as NATS is full, and then the log itself says what is committed. */
+  committed<Result>(host: RunHost, view: (run: Run) => Result): Promise<Result> {
+    const { busySince, run } = host;
+    if (busySince === undefined) return host.read(view);
+    const { clock } = this.services;
+    const fromLog = async (): Promise<Result> => {
+      const loaded = await loadRun(this.services, { ...run.id, kind: run.kind });
+      if (!loaded) throw notFound(run.id);
+      return view(loaded.run);
+    };
+    if (clock.now() >= busySince + STALLED_MS) return fromLog();
+    return new Promise((resolve, reject) => {
+      const cancel = clock.at(busySince + STALLED_MS, () => void fromLog().then(resolve, reject));
+      host.read(view).finally(cancel).then(resolve, reject);
     });
   }
 

@@ -19,9 +19,11 @@ import { locate, notFound, type RunReader } from "./runs.js";
 
 const MOST_NODES = 50_000;
 
-export function getSummary({ services, supervisor }: RunReader, query: RunQuery): Promise<Summary> {
+export function getSummary(reader: RunReader, query: RunQuery): Promise<Summary> {
+  const { services, supervisor } = reader;
   return supervisor.withRun(query, async (live) => {
-    if (live instanceof RunHost) return live.read((run) => withStanding(services, run, run.root, runSummary(run)));
+    if (live instanceof RunHost)
+      return reader.committed(live, (run) => withStanding(services, run, run.root, runSummary(run)));
     const summary = (live ?? (await services.bulletin.find(query.namespace, query.name)))?.summary;
     if (!summary) throw notFound(query);
     return summary;

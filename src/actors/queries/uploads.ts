@@ -4,12 +4,13 @@ import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { QueryError, type Queries, type UploadQuery } from "../../spec/queries.js";
 import { messageOf } from "../../spec/text.js";
 import type { DataStore } from "../ports/store.js";
+import type { Services } from "../services.js";
 
 const MOST_UPLOADS = 200;
 const ABANDONED_MS = 60_000;
 
 /** What a path holds follows from the digest that it starts with, so a file that is there is never written again. */
-export function uploadsTo({ dataStore }: { dataStore?: DataStore }): Queries["upload"] {
+export function uploadsTo({ dataStore, retention }: Pick<Services, "dataStore" | "retention">): Queries["upload"] {
   const open = new LRUCache<string, Upload>({
     max: MOST_UPLOADS,
     ttl: ABANDONED_MS,
@@ -25,6 +26,7 @@ export function uploadsTo({ dataStore }: { dataStore?: DataStore }): Queries["up
     const id = `${query.id} ${key}`;
     const stored = { reference: REFERENCE_PREFIX + key };
     if (query.offset === 0) {
+      await retention.data.use(key.split("/", 3).join("/"), { loose: true });
       if (await dataStore.has(key)) return stored;
       open.set(id, new Upload(dataStore, key));
     }

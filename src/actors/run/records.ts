@@ -92,3 +92,6 @@ export function isRunLog(log: string): boolean {
 export function logOf(run: { namespace: string; name: string }): string {
   return `run.${run.namespace}.${run.name}`;
 }
+
+/** Starts the entry that stands for a removed run, with which the log of a later run of its name begins. */
+export const TOMBSTONE_PREFIX = '{"removed":';

@@ -57,6 +57,11 @@ export class Watcher {
     if (watched.byNamespace) this.startLoop(watched.kind, namespace);
   }
 
+  /** When the quietest watch last showed life. */
+  get heardAt(): number {
+    return this.loops.reduce((earliest, loop) => Math.min(earliest, loop.heardAt), this.options.clock.now());
+  }
+
   /** Lists everything afresh, soon, while the watches go on. */
   relist(): void {
     for (const loop of this.loops) loop.relist();

@@ -35,9 +35,16 @@ export class ListWatch {
   private readonly waiters = new Set<() => void>();
   private version: string | undefined;
   private listWanted = true;
+  private lastHeardAt: number;
 
   constructor(private readonly options: ListWatchOptions) {
     this.selection = { ...options.scope, labels: options.labels };
+    this.lastHeardAt = options.clock.now();
+  }
+
+  /** When the server last sent something on the watch, or ended it in good order. */
+  get heardAt(): number {
+    return this.stopped.signal.aborted ? Infinity : this.lastHeardAt;
   }
 
   start(endedFirst: boolean): void {
@@ -149,6 +156,7 @@ export class ListWatch {
     try {
       for await (const changes of cluster.watch(this.selection, from, connection.signal)) {
         deadline = clock.now() + IDLE_DEADLINE_MS;
+        this.lastHeardAt = clock.now();
         this.succeeded("watch");
         for (const change of changes) {
           const version = change.type === "bookmark" ? change.version : change.resource?.metadata?.resourceVersion;
@@ -159,6 +167,7 @@ export class ListWatch {
           sightings.map(({ type, resource }) => (type === "deleted" ? { resource, gone: true } : { resource })),
         );
       }
+      if (!connection.signal.aborted) this.lastHeardAt = clock.now();
     } catch (error) {
       if (!connection.signal.aborted) throw error;
     } finally {

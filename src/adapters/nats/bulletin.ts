@@ -1,7 +1,9 @@
-import type { Bulletin, SettledRun } from "../../actors/ports/bulletin.js";
+import type { JsMsg } from "nats";
+import type { Bulletin, Filed, SettledRun } from "../../actors/ports/bulletin.js";
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
-import type { Connection } from "./connection.js";
+import type { RunId } from "../../spec/summary.js";
+import { isWrongSequence, type Connection } from "./connection.js";
 import { scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
@@ -15,12 +17,30 @@ export class NatsBulletin implements Bulletin {
     private readonly onError: (error: Error) => void,
   ) {}
 
-  announce(event: PublicEvent, signal: AbortSignal): Promise<void> {
-    return this.publish(SUBJECTS.events(event.data.namespace, event.data.name), event, event.id, signal);
+  async announce(event: PublicEvent, signal: AbortSignal): Promise<void> {
+    const { connection } = this;
+    const subject = SUBJECTS.events(event.data.namespace, event.data.name);
+    const data = Buffer.from(stringifyJson(event));
+    await connection.persist(
+      signal,
+      () => connection.jetStream.publish(subject, data, { msgID: event.id }),
+      this.onError,
+    );
   }
 
-  file(run: SettledRun, signal: AbortSignal): Promise<void> {
-    return this.publish(SUBJECTS.summary(run.summary.namespace, run.summary.name), run, undefined, signal);
+  async file(run: SettledRun, signal: AbortSignal): Promise<void> {
+    const { connection } = this;
+    const { namespace, name, createdAt } = run.summary;
+    const subject = SUBJECTS.summary(namespace, name);
+    const data = Buffer.from(stringifyJson(run));
+    const publish = (lastSubjectSequence: number): Promise<unknown> =>
+      connection.jetStream.publish(subject, data, { expect: { lastSubjectSequence } });
+    const replaceEarlier = async (error: unknown): Promise<void> => {
+      if (!isWrongSequence(error)) throw error;
+      const held = await storedMessage(connection, STREAMS.summaries, { last_by_subj: subject });
+      if (!held || settledRunOf(held.string()).summary.createdAt <= createdAt) await publish(held?.seq ?? 0);
+    };
+    await connection.persist(signal, () => publish(0).catch(replaceEarlier), this.onError);
   }
 
   async find(namespace: string, name: string): Promise<SettledRun | undefined> {
@@ -41,27 +61,51 @@ export class NatsBulletin implements Bulletin {
         if (message.seq >= before) break;
         window.push(message);
       }
-      for (const message of window.reverse()) {
-        yield {
-          position: message.seq,
-          filedAt: message.info.timestampNanos / 1e6,
-          run: settledRunOf(message.string()),
-        };
-      }
+      yield* window.reverse().map(filedIn);
       before = from;
     }
   }
 
-  private async publish(
-    subject: string,
-    value: unknown,
-    msgID: string | undefined,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { connection } = this;
-    const data = Buffer.from(stringifyJson(value));
-    await connection.persist(signal, () => connection.jetStream.publish(subject, data, { msgID }), this.onError);
+  async *oldest(position: number): AsyncIterable<Filed> {
+    for await (const message of scan(this.connection, STREAMS.summaries, SUBJECTS.summary("*", "*"), position || 1))
+      yield filedIn(message);
   }
+
+  async unfile({ namespace, name, uid }: RunId): Promise<void> {
+    const { connection } = this;
+    const held = await storedMessage(connection, STREAMS.summaries, {
+      last_by_subj: SUBJECTS.summary(namespace, name),
+    });
+    if (held && settledRunOf(held.string()).summary.uid === uid)
+      await connection.manager.streams.deleteMessage(STREAMS.summaries, held.seq, false);
+  }
+
+  async *oldestEvents(position: number): ReturnType<Bulletin["oldestEvents"]> {
+    for await (const { seq, info, subject } of scan(
+      this.connection,
+      STREAMS.events,
+      SUBJECTS.events("*", "*"),
+      position || 1,
+    )) {
+      const [, , namespace, name] = subject.split(".") as [string, string, string, string];
+      yield { position: seq, at: info.timestampNanos / 1e6, namespace, name };
+    }
+  }
+
+  async eventsEnd(): Promise<number> {
+    return (await this.connection.manager.streams.info(STREAMS.events)).state.last_seq + 1;
+  }
+
+  async dropEvents(namespace: string, name: string, before: number): Promise<void> {
+    await this.connection.manager.streams.purge(STREAMS.events, {
+      filter: SUBJECTS.events(namespace, name),
+      seq: before,
+    });
+  }
+}
+
+function filedIn(message: JsMsg): Filed {
+  return { position: message.seq, filedAt: message.info.timestampNanos / 1e6, run: settledRunOf(message.string()) };
 }
 
 function settledRunOf(text: string): SettledRun {

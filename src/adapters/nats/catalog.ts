@@ -5,14 +5,17 @@ import { STREAMS, SUBJECTS } from "./subjects.js";
 
 /** A stream that keeps the last message of each subject. NATS' own key-value client may read a stale replica. */
 export class NatsCatalog implements Catalog {
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly onRefusal: (error: unknown) => never,
+  ) {}
 
   async get(key: string): Promise<string | undefined> {
     return (await storedMessage(this.connection, STREAMS.catalog, { last_by_subj: SUBJECTS.catalog(key) }))?.string();
   }
 
   async put(key: string, text: string): Promise<void> {
-    await this.connection.jetStream.publish(SUBJECTS.catalog(key), text);
+    await this.connection.jetStream.publish(SUBJECTS.catalog(key), text).catch(this.onRefusal);
   }
 
   async delete(key: string): Promise<void> {
@@ -20,7 +23,11 @@ export class NatsCatalog implements Catalog {
   }
 
   async *list(prefix: string): AsyncIterable<string> {
+    for await (const { text } of this.entries(prefix)) yield text;
+  }
+
+  async *entries(prefix: string): AsyncIterable<{ key: string; text: string }> {
     for await (const message of scan(this.connection, STREAMS.catalog, SUBJECTS.catalog(`${prefix}.*`), 1))
-      yield message.string();
+      yield { key: message.subject.slice(SUBJECTS.catalog("").length), text: message.string() };
   }
 }

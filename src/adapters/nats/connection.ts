@@ -134,3 +134,13 @@ function newInterruption(): AbortController {
 export function apiCodeOf(error: unknown): number | undefined {
   return (error as NatsError).api_error?.err_code;
 }
+
+/** The subject was not at the sequence that a write expected, or another write to it is in flight. */
+export function isWrongSequence(error: unknown): boolean {
+  return [10071, 10164].includes(apiCodeOf(error)!);
+}
+
+/** The account, the server or the disk has no room for a write. */
+export function isOutOfRoom(error: unknown): boolean {
+  return [10002, 10023].includes(apiCodeOf(error)!) || /no space left/.test((error as Error).message);
+}

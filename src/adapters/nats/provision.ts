@@ -28,6 +28,7 @@ const CONFIGS: (Partial<StreamConfig> & { name: string })[] = [
   { name: STREAMS.log, subjects: [SUBJECTS.log(">")], discard: DiscardPolicy.New },
   { name: STREAMS.summaries, subjects: [SUBJECTS.summary("*", "*")], max_msgs_per_subject: 1 },
   { name: STREAMS.catalog, subjects: [SUBJECTS.catalog(">")], max_msgs_per_subject: 1 },
+  { name: STREAMS.reserve, subjects: [SUBJECTS.reserve("*")], max_msgs_per_subject: 1 },
   {
     name: STREAMS.values,
     subjects: [`$O.${VALUES_BUCKET}.C.>`, `$O.${VALUES_BUCKET}.M.>`],

@@ -4,8 +4,8 @@ import { ErrorCode, nuid, type Msg, type NatsError } from "nats";
 import type { EventSelection, NatsFiles, Receipt, Remote } from "../../actors/ports/remote.js";
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
-import { QueryError, type Downloads, type Queries } from "../../spec/queries.js";
-import { Connection } from "./connection.js";
+import { QueryError, STORE_FULL, type Downloads, type Queries } from "../../spec/queries.js";
+import { Connection, isOutOfRoom } from "./connection.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
 import { pull, readerConfig } from "./streams.js";
 import { isName, STREAMS, SUBJECTS } from "./subjects.js";
@@ -29,6 +29,7 @@ const QUERIES = [
   "definition",
   "cacheEntries",
   "evict",
+  "remove",
   "pools",
   "resizePool",
 ] satisfies (keyof Queries)[];
@@ -115,6 +116,7 @@ async function post(connection: Connection, subject: string, value: unknown): Pr
     try {
       return { sequence: (await connection.once(() => connection.jetStream.publish(subject, data, { msgID }))).seq };
     } catch (error) {
+      if (isOutOfRoom(error)) throw new QueryError("Unavailable", STORE_FULL);
       if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
       await sleep(300 * tried);
     }

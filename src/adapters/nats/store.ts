@@ -1,16 +1,24 @@
 import { createHash } from "node:crypto";
 import { buffer } from "node:stream/consumers";
-import type { ObjectStore } from "nats";
+import type { ObjectInfo, ObjectStore } from "nats";
 import type { Store } from "../../actors/ports/store.js";
 import type { Connection } from "./connection.js";
-import { VALUES_BUCKET } from "./subjects.js";
+import { scan } from "./streams.js";
+import { STREAMS, VALUES_BUCKET } from "./subjects.js";
+
+/** Between the servers of a cluster. */
+const CLOCK_SKEW_MS = 60_000;
 
 /** For what is too large for the log where there is no data store. All of it is small enough to hold in memory. */
 export class NatsStore implements Store {
-  private constructor(private readonly objects: ObjectStore) {}
+  private constructor(
+    private readonly connection: Connection,
+    private readonly objects: ObjectStore,
+    private readonly onRefusal: (error: unknown) => never,
+  ) {}
 
-  static async open(connection: Connection): Promise<NatsStore> {
-    return new NatsStore(await connection.jetStream.views.os(VALUES_BUCKET));
+  static async open(connection: Connection, onRefusal: (error: unknown) => never): Promise<NatsStore> {
+    return new NatsStore(connection, await connection.jetStream.views.os(VALUES_BUCKET), onRefusal);
   }
 
   async write(key: string, content: Uint8Array | AsyncIterable<Uint8Array>): Promise<number> {
@@ -18,7 +26,7 @@ export class NatsStore implements Store {
     const object = { name: nameOf(key), description: createHash("sha256").update(bytes).digest("hex") };
     // A repeated write would drop the chunks under anyone who is reading the first.
     if ((await this.objects.info(object.name))?.description !== object.description)
-      await this.objects.putBlob(object, bytes);
+      await this.objects.putBlob(object, bytes).catch(this.onRefusal);
     return bytes.length;
   }
 
@@ -27,6 +35,19 @@ export class NatsStore implements Store {
     // The stream fails with the same error.
     result?.error.catch(() => undefined);
     return result?.data as AsyncIterable<Uint8Array> | undefined;
+  }
+
+  /** The client's own deletion would leave a marker for ever, and need room for it. */
+  async remove(keys: string[], writtenBefore = Infinity): Promise<void> {
+    const { connection } = this;
+    const names = new Set(keys.map(nameOf));
+    for await (const message of scan(connection, STREAMS.values, `$O.${VALUES_BUCKET}.M.>`, 1)) {
+      if (message.info.timestampNanos / 1e6 > writtenBefore + CLOCK_SKEW_MS) return;
+      const { name, nuid } = message.json<ObjectInfo>();
+      if (![...name.matchAll(/\/|$/g)].some(({ index }) => names.has(name.slice(0, index)))) continue;
+      await connection.manager.streams.purge(STREAMS.values, { filter: `$O.${VALUES_BUCKET}.C.${nuid}` });
+      await connection.manager.streams.deleteMessage(STREAMS.values, message.seq, false);
+    }
   }
 }
 

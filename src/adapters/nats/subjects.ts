@@ -5,6 +5,7 @@ export const STREAMS = {
   log: "SORTIE_LOG",
   summaries: "SORTIE_SUMMARIES",
   catalog: "SORTIE_CATALOG",
+  reserve: "SORTIE_RESERVE",
   /** NATS' name for the stream of the bucket below. */
   values: "OBJ_SORTIE_VALUES",
 } as const;
@@ -21,6 +22,7 @@ export const SUBJECTS = {
   log: (log: string): string => `sortie.internal.log.${log}`,
   summary: (namespace: string, run: string): string => `sortie.internal.summary.${namespace}.${run}`,
   catalog: (key: string): string => `sortie.internal.catalog.${key}`,
+  reserve: (piece: string): string => `sortie.internal.reserve.${piece}`,
   hints: "sortie.internal.hints",
 };
 

@@ -22,10 +22,11 @@ export async function startReplica({ http, ...options }: ReplicaOptions): Promis
   const config = reading(() => readConfig(text, configFile));
 
   // The port comes first, so that a taken one is found before any run is touched.
-  let isReady = (): boolean => false;
-  const server = http && (await (await import("../../inspector/server.js")).serveHttp(http, natsUrl, () => isReady()));
+  let isReady = async (): Promise<boolean> => false;
+  const metrics = http && new (await import("../../adapters/metrics/prometheus.js")).PrometheusMetrics();
+  const server = http && (await (await import("../../inspector/server.js")).serveHttp({ ...http, metrics }, natsUrl, () => isReady()));
   try {
-    const engine = await startEngine({ ...options, config });
+    const engine = await startEngine({ ...options, config, metrics });
     isReady = () => engine.isReady();
     return { leading: engine.leading, httpPort: server?.port, stop: () => engine.stop().finally(() => server?.stop()) };
   } catch (error) {

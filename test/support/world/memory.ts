@@ -10,6 +10,7 @@ import type { PublicEvent } from "../../../src/spec/events.js";
 import { REFERENCE_PREFIX, type CollectPlan, type StagePlan } from "../../../src/spec/files.js";
 import { parseJson, stringifyJson } from "../../../src/spec/json.js";
 import type { Pod } from "../../../src/spec/kubernetes.js";
+import type { RunId } from "../../../src/spec/summary.js";
 
 const MESSAGE_BYTES = 1024 * 1024;
 const MOST_UNACKNOWLEDGED = 512;
@@ -137,6 +138,8 @@ export class MemoryBulletin implements Bulletin {
   readonly events: PublicEvent[] = [];
   /** Repeats included. */
   onAnnounce?: (event: PublicEvent) => void;
+  /** Those that retention has left, by position. */
+  readonly stream = new Map<number, { position: number; at: number; namespace: string; name: string }>();
   private readonly ids = new Set<string>();
   private readonly filed = new Map<string, { position: number; filedAt: number; run: SettledRun }>();
   private position = 0;
@@ -146,7 +149,11 @@ export class MemoryBulletin implements Bulletin {
   async announce(sent: PublicEvent, signal: AbortSignal) {
     signal.throwIfAborted();
     const event = overTheWire(sent);
-    if (!this.ids.has(event.id)) this.events.push(event);
+    if (!this.ids.has(event.id)) {
+      const { namespace, name } = event.data;
+      const position = this.events.push(event);
+      this.stream.set(position, { position, at: this.clock.now(), namespace, name });
+    }
     this.ids.add(event.id);
     this.onAnnounce?.(event);
   }
@@ -154,6 +161,7 @@ export class MemoryBulletin implements Bulletin {
   async file(run: SettledRun, signal: AbortSignal) {
     signal.throwIfAborted();
     const key = `${run.summary.namespace}/${run.summary.name}`;
+    if ((this.filed.get(key)?.run.summary.createdAt ?? "") > run.summary.createdAt) return;
     this.filed.delete(key);
     this.filed.set(key, { position: ++this.position, filedAt: this.clock.now(), run: overTheWire(run) });
   }
@@ -167,6 +175,27 @@ export class MemoryBulletin implements Bulletin {
       const { summary } = each.run;
       if (each.position < position && (namespace ?? summary.namespace) === summary.namespace) yield each;
     }
+  }
+
+  async *oldest(position: number) {
+    yield* [...this.filed.values()].filter((each) => each.position >= position);
+  }
+
+  async unfile({ namespace, name, uid }: RunId) {
+    if ((await this.find(namespace, name))?.summary.uid === uid) this.filed.delete(`${namespace}/${name}`);
+  }
+
+  async *oldestEvents(position: number) {
+    for (const each of this.stream.values()) if (each.position >= position) yield each;
+  }
+
+  async eventsEnd() {
+    return this.events.length + 1;
+  }
+
+  async dropEvents(namespace: string, name: string, before: number) {
+    for (const [position, each] of this.stream)
+      if (position < before && each.namespace === namespace && each.name === name) this.stream.delete(position);
   }
 }
 
@@ -201,6 +230,11 @@ export class MemoryStore implements Store {
       yield value!;
     };
     return value && chunks();
+  }
+
+  async remove(keys: string[]) {
+    for (const held of this.values.keys())
+      if (keys.some((key) => held === key || held.startsWith(`${key}/`))) this.values.delete(held);
   }
 }
 
@@ -253,6 +287,11 @@ export class MemoryCatalog implements Catalog {
 
   async *list(prefix: string) {
     for (const [key, text] of new Map(this.texts)) if (key.slice(0, key.lastIndexOf(".")) === prefix) yield text;
+  }
+
+  async *entries(prefix: string) {
+    const pattern = new RegExp(`^${`${prefix}.*`.replaceAll(".", "\\.").replaceAll("*", "[^.]+")}$`);
+    for (const [key, text] of new Map(this.texts)) if (pattern.test(key)) yield { key, text };
   }
 }
 

@@ -14,6 +14,8 @@ import type { World } from "../world.js";
 export interface Setup {
   config?: Config;
   plugins?: Plugin<any>[];
+  metrics?: Ports["metrics"];
+  capacity?: Ports["capacity"];
   /** False for a standby, or to wait out a dead engine's lease. Default: whether no other replica is alive. */
   alone?: boolean;
 }
@@ -46,7 +48,16 @@ export interface PortCall {
 /** These keep trying, so they fail only by their signal, which is their last argument. */
 const PERSISTENT = new Set(["append", "announce", "file"]);
 const SYNCHRONOUS = new Set(["dataStore.view"]);
-const STREAMS = new Set(["journal.read", "journal.follow", "bulletin.browse", "catalog.list", "cluster.watch"]);
+const STREAMS = new Set([
+  "journal.read",
+  "journal.follow",
+  "bulletin.browse",
+  "bulletin.oldest",
+  "bulletin.oldestEvents",
+  "catalog.entries",
+  "catalog.list",
+  "cluster.watch",
+]);
 
 /** One engine's process, with the network between it and everything else. */
 export class Replica {
@@ -64,7 +75,7 @@ export class Replica {
   constructor(
     private readonly world: World,
     readonly id: string,
-    { config = {}, plugins, alone }: Setup,
+    { config = {}, plugins, alone, metrics, capacity }: Setup,
   ) {
     setMaxListeners(0, this.death.signal, this.connection.signal);
     const ports: Ports = {
@@ -81,6 +92,8 @@ export class Replica {
       hints: this.hints(),
       plugins: new PluginRegistry(plugins),
       config,
+      metrics,
+      capacity,
     };
     const serve = async (api: Api, term: AbortSignal) => {
       if (!term.aborted) this.api = api;

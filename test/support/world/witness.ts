@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { ownerOf, pipelineOf, type AttemptId } from "../../../src/actors/effects/identity.js";
 import type { Entry } from "../../../src/actors/ports/journal.js";
-import type { Commit, LogRecord } from "../../../src/actors/run/records.js";
+import { TOMBSTONE_PREFIX, type Commit, type LogRecord } from "../../../src/actors/run/records.js";
 import type { PublicEvent } from "../../../src/spec/events.js";
 import { parseJson } from "../../../src/spec/json.js";
 import type { ResourceKind } from "../../../src/spec/kubernetes.js";
@@ -75,6 +75,10 @@ export class Witness {
     const [type, namespace = "", name = ""] = log.split(".");
     if (type !== "run") return;
     const key = `${namespace}/${name}`;
+    if (body.startsWith(TOMBSTONE_PREFIX)) {
+      if (this.unsettled.has(key)) this.violations.push(`${key} was removed before it had settled`);
+      return void this.runs.delete(key);
+    }
     for (const record of (parseJson(body) as unknown as Commit).records) {
       const { event, path, state } = record;
       if (event.type === "accepted") {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
+import { chmod, mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Store } from "../../../actors/ports/store.js";
 import { checkedKey, isTaskWritable } from "../keys.js";
-import { openUnfollowed, probe } from "../tree.js";
+import { hasCode, ignoring, openUnfollowed, probe, walk } from "../tree.js";
 
 /** Keys as files under `root`, which is a real path. */
 export function fileStore(root: string): Store {
@@ -29,6 +29,19 @@ export function fileStore(root: string): Store {
       const path = join(root, checkedKey(key));
       if (isTaskWritable(key) || (await probe(path)) !== "direct" || !(await stat(path)).isFile()) return undefined;
       return (await openUnfollowed(path)).createReadStream();
+    },
+
+    async remove(keys) {
+      for (const key of keys) {
+        const remove = (): Promise<void> => rm(join(root, checkedKey(key)), { recursive: true, force: true });
+        await remove().catch(async (error: unknown) => {
+          if (!hasCode(error, "EACCES")) throw error;
+          // A task may leave directories read-only, as Go's module cache does.
+          for await (const { path, stats } of walk(root, key))
+            if (stats.isDirectory()) await chmod(join(root, path), 0o700).catch(ignoring("EPERM"));
+          await remove();
+        });
+      }
     },
   };
 }

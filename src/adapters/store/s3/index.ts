@@ -43,6 +43,13 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
       return (await bucket.get(checkedKey(key)))?.body;
     },
 
+    async remove(keys) {
+      for (const key of keys.map(checkedKey)) {
+        await forEachConcurrently(bucket.list(`${key}/`), (rest) => bucket.delete(`${key}/${rest}`));
+        await bucket.delete(key);
+      }
+    },
+
     has: async (key) =>
       isPlainPath(key) && bucket.fits(`${key}/`) && ((await bucket.has(key)) || bucket.hasAnyUnder(`${key}/`)),
 
