@@ -247,6 +247,13 @@ export class Client {
     return this.session.ask((queries) => queries.previewRecovery({ ...this.query(run), document }));
   }
 
+  /** Removes a finished run, with its log, its events and the data that nothing else uses. Its name is free again. */
+  async remove(run: RunRef): Promise<RunId> {
+    const id = await this.identify(run);
+    await this.session.ask((queries) => queries.remove(id));
+    return id;
+  }
+
   /** The latest version of each. */
   async definitions({ namespace }: { namespace?: string } = {}): Promise<DefinitionSummary[]> {
     return this.session.ask((queries) => queries.definitions({ namespace: this.namespaceOr(namespace) }));

@@ -30,6 +30,15 @@ export function storeContract(getStore: () => Store | Promise<Store>) {
     for (const key of ["c", "a", "a/b/c"]) expect(await store.read(`${prefix}/${key}`)).toBeUndefined();
   });
 
+  test("removes a key and all below it, but nothing that merely starts alike", async () => {
+    const { store, prefix } = await fresh();
+    const keys = ["run/a/b", "run/c d+é", "part.json", "run-2/a", "part.json2"].map((key) => `${prefix}/${key}`);
+    for (const key of keys) await store.write(key, Buffer.from("x"));
+    await store.remove([`${prefix}/run`, `${prefix}/part.json`, `${prefix}/absent`]);
+    const left = await Promise.all(keys.map((key) => readText(store, key)));
+    expect(left).toEqual([undefined, undefined, undefined, "x", "x"]);
+  });
+
   test("tells empty from absent", async () => {
     const { store, prefix } = await fresh();
     expect(await store.write(`${prefix}/bytes`, new Uint8Array())).toBe(0);

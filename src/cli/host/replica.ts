@@ -24,7 +24,9 @@ export async function startReplica({ http, ...options }: ReplicaOptions): Promis
   // The port comes first, so that a taken one is found before any run is touched.
   let isReady = async (): Promise<boolean> => false;
   const metrics = http && new (await import("../../adapters/metrics/prometheus.js")).PrometheusMetrics();
-  const server = http && (await (await import("../../inspector/server.js")).serveHttp({ ...http, metrics }, natsUrl, () => isReady()));
+  const server =
+    http &&
+    (await (await import("../../inspector/server.js")).serveHttp({ ...http, metrics }, natsUrl, () => isReady()));
   try {
     const engine = await startEngine({ ...options, config, metrics });
     isReady = () => engine.isReady();
