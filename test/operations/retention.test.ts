@@ -8,7 +8,7 @@ const brief = { config: { retention: "10m" }, dataStore: true };
 const PAST = "13m";
 const LARGE = JSON.stringify({ text: "x".repeat(40_000) });
 const WITH_FILE = { files: { out: { model: "model.pt" } } };
-const never = { gate: { approval: true } };
+const never = { gate: { approve: "Go on?" } };
 
 const exists = (world: World, run: string) =>
   world.get(run).then(
@@ -141,7 +141,6 @@ describe("a removed run", () => {
     world.submit(workflow("same", { nodes: { never } }));
     world.cluster.decide = () => ({ type: "run" });
     await world.drive(world.cluster.create(pod));
-    world.excuse(pod.metadata.name);
     await world.until(() => world.cluster.pods().length === 0, "3m");
     await end(world, "same");
     for (const key of world.cluster.seen.repeated()) world.excused.add(key);

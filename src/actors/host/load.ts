@@ -23,14 +23,18 @@ export async function* commitsOf(
   id: Name,
   from?: number,
 ): AsyncGenerator<Commit & { revision: number }> {
+  for await (const { revision, body } of entriesOf(journal, id, from)) yield { ...commitIn(body), revision };
+}
+
+/** Without what is left of a removed run: its tombstone, or before that its last commit alone. */
+async function* entriesOf(journal: Journal, id: Name, from: number | undefined): AsyncGenerator<Entry> {
   let isFirst = from === undefined;
-  for await (const { revision, body } of journal.read(logOf(id), from)) {
-    if (body.startsWith(TOMBSTONE_PREFIX)) continue;
-    const commit = commitIn(body);
-    // A removal begins by dropping all but the last commit.
-    if (isFirst && commit.records?.at(-1)?.event?.type === "settled") return;
+  for await (const entry of journal.read(logOf(id), from)) {
+    if (entry.body.startsWith(TOMBSTONE_PREFIX)) continue;
+    const mayBeLast = isFirst && entry.body.includes('"type":"settled"');
+    if (mayBeLast && commitIn(entry.body).records?.at(-1)?.event.type === "settled") return;
     isFirst = false;
-    yield { ...commit, revision };
+    yield entry;
   }
 }
 
@@ -56,7 +60,7 @@ export async function loadRun(
 
 async function replayLog(journal: Journal, id: Name, from?: number): Promise<Loaded | undefined> {
   let loaded: Loaded | undefined;
-  for await (const entry of journal.read(logOf(id), from)) loaded = advance(loaded, entry, from);
+  for await (const entry of entriesOf(journal, id, from)) loaded = advance(loaded, entry, from);
   return loaded;
 }
 

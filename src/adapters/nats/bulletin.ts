@@ -38,7 +38,8 @@ export class NatsBulletin implements Bulletin {
     const replaceEarlier = async (error: unknown): Promise<void> => {
       if (!isWrongSequence(error)) throw error;
       const held = await storedMessage(connection, STREAMS.summaries, { last_by_subj: subject });
-      if (!held || settledRunOf(held.string()).summary.createdAt <= createdAt) await publish(held?.seq ?? 0);
+      const isLater = held && settledRunOf(held.string()).summary.createdAt > createdAt;
+      if (!isLater) await publish(held?.seq ?? 0);
     };
     await connection.persist(signal, () => publish(0).catch(replaceEarlier), this.onError);
   }
