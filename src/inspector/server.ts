@@ -33,7 +33,11 @@ export interface HttpServer {
 const PAGE = new URL("page/", import.meta.url);
 
 /** It asks the leader over NATS, as any client does, so a standby answers too. */
-export async function serveHttp(options: HttpOptions, natsUrl: string, isReady: () => Promise<boolean>): Promise<HttpServer> {
+export async function serveHttp(
+  options: HttpOptions,
+  natsUrl: string,
+  isReady: () => Promise<boolean>,
+): Promise<HttpServer> {
   return serveSource(options, new LiveSource(await connect({ natsUrl, natsFiles: options.natsFiles ?? {} })), isReady);
 }
 
@@ -63,7 +67,11 @@ export async function serveSource(
   };
 }
 
-function routes({ token, allowedHosts = [], metrics }: HttpOptions, source: Source, isReady: () => Promise<boolean>): Hono<Env> {
+function routes(
+  { token, allowedHosts = [], metrics }: HttpOptions,
+  source: Source,
+  isReady: () => Promise<boolean>,
+): Hono<Env> {
   return new Hono<Env>()
     .get("/healthz", (c) => c.text("ok\n"))
     .get("/readyz", async (c) => ((await isReady()) ? c.text("ok\n") : c.text("not ready\n", 503)))

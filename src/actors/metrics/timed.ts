@@ -6,21 +6,17 @@ import type { Metrics } from "../ports/metrics.js";
 type Meter = { metrics: Metrics; clock: Pick<Clock, "now"> };
 
 export function timedJournal(journal: Journal, { metrics, clock }: Meter): Journal {
-  return {
-    read: (log, from) => journal.read(log, from),
-    follow: (...args) => journal.follow(...args),
-    last: (log) => journal.last(log),
-    trim: (log, revision) => journal.trim(log, revision),
+  return overriding(journal, {
     async append(log, body, expectedRevision, signal) {
       const began = clock.now();
       const result = await journal.append(log, body, expectedRevision, signal);
       metrics.time("commit", log.startsWith("run.") ? "run" : "other", clock.now() - began);
       return result;
     },
-  };
+  });
 }
 
-const TIMED_CALLS = ["create", "read", "delete", "release", "list", "warnings"] as const;
+const TIMED_CALLS = ["create", "read", "replace", "delete", "release", "list", "warnings"] as const;
 
 export function timedCluster(cluster: Cluster, { metrics, clock }: Meter): Cluster {
   const timed = TIMED_CALLS.map((name) => {
@@ -38,16 +34,17 @@ export function timedCluster(cluster: Cluster, { metrics, clock }: Meter): Clust
     };
     return [name, timedCall];
   });
-  return {
-    ...(Object.fromEntries(timed) as Pick<Cluster, (typeof TIMED_CALLS)[number]>),
-    watch: (selection, version, signal) => cluster.watch(selection, version, signal),
-    logs: (pod, options) => cluster.logs(pod, options),
-    close: () => cluster.close(),
-  };
+  return overriding(cluster, Object.fromEntries(timed) as Partial<Cluster>);
 }
 
 function classOf(status: number): string {
   if (status === 0) return "unanswered";
   if (status === 429) return "throttled";
   return status >= 500 ? "server" : "refused";
+}
+
+/** A port has only methods. Those that are not replaced stay the original's. */
+function overriding<Port extends object>(port: Port, methods: Partial<Port>): Port {
+  const bound = (name: keyof Port): unknown => (port[name] as (() => unknown) | undefined)?.bind(port);
+  return new Proxy(port, { get: (_, name) => methods[name as keyof Port] ?? bound(name as keyof Port) });
 }
