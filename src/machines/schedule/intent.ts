@@ -20,14 +20,14 @@ function intent({ value, context }: ScheduleSnapshot): Intent {
   return { effects, deadline: at === undefined ? undefined : { name: "instant", at } };
 }
 
-export function scheduleStatus(state: string, { outcome, finishedAt }: ScheduleContext): Status {
+export function scheduleStatus(state: string, { outcome, finishedAt, active }: ScheduleContext): Status {
   const isOver = finishedAt !== undefined;
   return {
     phase: isOver ? "Aborted" : "Running",
     outcome: isOver ? outcome : undefined,
     ending: outcome !== undefined,
     paused: state === "Paused",
-    clean: true,
+    clean: active.length === 0,
   };
 }
 

@@ -62,6 +62,7 @@ export const scheduleMachine = setup({
     resumes: ({ context, event }) => event.type === "updated" && context.rule.paused && !event.document.spec.paused,
     hasRoomForQueued: ({ context }) => roomForQueued(context) > 0,
     hasRoomForBackfill: ({ context }) => roomForBackfill(context) > 0,
+    hasStartedRuns: ({ context }) => context.active.some(({ name }) => name !== undefined),
     hasNoRuns: ({ context }) => context.active.length === 0,
   },
 
@@ -110,7 +111,8 @@ export const scheduleMachine = setup({
       queue: [],
       backfill: isBackfilling(context) ? cancelled(context.backfill!) : context.backfill,
     })),
-    letRunsGo: assign({ active: [] }),
+    // A start may be half done, and only the schedule would finish it after a crash.
+    letRunsGo: assign(({ context }) => ({ active: context.active.filter(({ name }) => name === undefined) })),
     stopRuns: assign(({ context }) => ({ active: context.active.map((entry) => ({ ...entry, stopping: true })) })),
     finish: assign({ finishedAt: ({ event }) => event.at }),
   },
@@ -157,7 +159,7 @@ export const scheduleMachine = setup({
       always: { guard: "hasNoRuns", target: "Deleted" },
       on: { deleteRequested: { target: "Deleted", actions: "letRunsGo" } },
     },
-    Deleted: { entry: "finish" },
+    Deleted: { entry: "finish", always: { guard: "hasStartedRuns", actions: "letRunsGo" } },
   },
 });
 
