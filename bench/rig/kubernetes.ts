@@ -1,6 +1,8 @@
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
+import type { Pod } from "../../src/spec/kubernetes.js";
 import { startCluster, whyNoCluster, type TestCluster } from "../../test/support/cluster.js";
+import { statusFor, type Fate } from "../../test/support/fates.js";
 import { many, milliseconds, type Bench } from "./bench.js";
 import { startSortie, TRUE, type Sortie } from "./sortie.js";
 
@@ -27,8 +29,8 @@ export class Kubernetes {
 
   constructor(
     private readonly bench: Bench,
-    private readonly cluster: TestCluster,
-    private readonly namespace: string,
+    readonly cluster: TestCluster,
+    readonly namespace: string,
   ) {
     this.pods = `/api/v1/namespaces/${namespace}/pods`;
     this.jobs = `/apis/batch/v1/namespaces/${namespace}/jobs`;
@@ -37,6 +39,12 @@ export class Kubernetes {
   startSortie(config?: object): Promise<Sortie> {
     const flags = ["--backend", "kubernetes", "--kubeconfig", this.cluster.kubeconfig];
     return startSortie(this.bench, { flags, config, namespace: this.namespace });
+  }
+
+  /** For a pod that the kubelet leaves alone. */
+  writeStatus(pod: Pod, fate: Fate): Promise<unknown> {
+    const status = statusFor(pod, fate, Date.now());
+    return this.cluster.api.patch(`${this.pods}/${pod.metadata.name}/status`, { status });
   }
 
   createPod(): Promise<unknown> {

@@ -12,7 +12,9 @@ import { many, milliseconds, type Bench, type Child } from "./bench.js";
 export const SORTIE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 
 /** The user's own settings would change what is measured, or point a command at their engine. */
-const ENVIRONMENT = Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("SORTIE_")));
+export const ENVIRONMENT = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) => !name.startsWith("SORTIE_")),
+);
 
 export const TRUE = { image: "local/busybox:1", command: ["true"] };
 

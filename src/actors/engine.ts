@@ -119,8 +119,14 @@ export class Engine {
     const api = new ApiQueue(clock, lease);
     const reaper = new Reaper({ ...ports, api, metrics, signal });
     const isIgnored = (resource: Resource): boolean => reaper.hasRemoved(resource);
-    const endedFirst = roster.entries.size > 0;
-    const watcher = new Watcher({ ...ports, installation, namespaces: config.namespaces, isIgnored, endedFirst });
+    const hasLiveRuns = roster.entries.size > 0;
+    const watcher = new Watcher({
+      ...ports,
+      installation,
+      namespaces: config.namespaces,
+      isIgnored,
+      endedFirst: hasLiveRuns,
+    });
     const values = new Values({ nats: ports.natsStore, data: ports.dataStore });
     const services: Services = {
       ...ports,
@@ -158,6 +164,7 @@ export class Engine {
       const recovery = supervisor.recover(known.runs, startGranting).then(() => {
         // The first list may have come before some of them were loaded.
         if (roster.entries.size > 0) watcher.relist();
+        if (hasLiveRuns) logger.info({}, "every live run is taken over");
         return services.watcher.recall(ports.cluster, installation);
       });
       recovery.catch(() => undefined);

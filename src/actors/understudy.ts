@@ -83,6 +83,7 @@ export class Understudy {
       // What cannot be loaded now is left for the take-over.
       this.keep(logOf(entry), await loadRun(this.ports, entry).catch(() => undefined));
     });
+    if (!this.stopping.signal.aborted) this.ports.logger.info({ liveRuns: roster.entries.size }, "standing by");
   }
 
   private take(entry: Entry & { log: string }): void {
