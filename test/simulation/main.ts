@@ -45,9 +45,11 @@ async function playSeeds(): Promise<boolean> {
     );
     if (options.seed) printHistory(scenario);
     if (failure) {
-      const { message, actual } = failure as Error & { actual?: unknown };
+      const { message, stack, actual } = failure as Error & { actual?: unknown };
       const found = actual === undefined ? "" : ` Found: ${JSON.stringify(actual).slice(0, 2000)}`;
-      console.log(`Seed ${seed} fails.${found}\n${message}\nTo see it again: npm run simulate -- --seed ${seed}`);
+      console.log(
+        `Seed ${seed} fails.${found}\n${options.seed ? stack : message}\nTo see it again: npm run simulate -- --seed ${seed}`,
+      );
       return false;
     }
     const { witness, cluster, logs } = scenario.world;

@@ -2,6 +2,8 @@ import { refOf } from "../support/fake-cluster.js";
 import { ROUGH, type Faults, type Replica, type World } from "../support/world.js";
 import type { Random } from "../support/world/random.js";
 
+const HANDING_OVER_MS = 1500;
+
 /** Each seed has some of the faults, since one that is always there can hide what another would show. */
 export function faultsOf(random: Random): Faults {
   return Object.fromEntries(Object.entries(ROUGH).filter(() => random.chance(0.5)));
@@ -11,6 +13,7 @@ export function faultsOf(random: Random): Faults {
 export class Misfortunes {
   /** The calls that engines may still make before the next blow falls on the caller. */
   private fuse = Infinity;
+  private endsAt = 0;
 
   constructor(
     private readonly world: World,
@@ -46,20 +49,31 @@ export class Misfortunes {
     cluster[isLogged && random.chance(0.5) ? "vanish" : "remove"](refOf(pod));
   }
 
+  /** Resolves once one engine leads, and goes on leading. */
+  async end() {
+    const { world } = this;
+    this.fuse = Infinity;
+    for (const replica of world.replicas) {
+      replica.thaw();
+      replica.reconnect();
+    }
+    await world.advance(Math.max(0, Math.min(this.endsAt - world.now, 0) + HANDING_OVER_MS));
+  }
+
   private strike(replica: Replica) {
     const { clock, random } = this.world;
-    const later = (mostMs: number, end: () => void) => clock.at(clock.now() + random.between(0, mostMs), end);
     const blow = random.pick(["crash", "crash", "stop", "freeze", "cut off"]);
     if (blow === "crash") replica.crash();
-    if (blow === "stop") void replica.engine.stop().then(() => replica.crash());
+    if (blow === "stop") void replica.engine.stop().then(() => (replica.crash(), this.restaff()));
     if (blow === "freeze") replica.freeze();
     if (blow === "cut off") replica.cutOff();
-    later(blow === "crash" ? 1000 : 6000, () => {
+    const endsAt = clock.now() + random.between(0, blow === "crash" ? 1000 : 6000);
+    this.endsAt = Math.max(this.endsAt, endsAt);
+    clock.at(endsAt, () => {
       replica.thaw();
       replica.reconnect();
       this.restaff();
     });
-    if (blow === "stop") later(0, () => clock.at(clock.now() + 7000, () => this.restaff()));
   }
 
   private restaff() {

@@ -66,6 +66,7 @@ export class Scenario {
     }
     this.letAllEnd();
     await world.settle("10m");
+    await misfortunes.end();
     await world.check();
     for (const submission of this.submissions) await this.checkResult(submission);
     return createHash("sha256")

@@ -7,7 +7,7 @@ export const POOL_SIZE = 3;
 export const CONFIG = { pools: { gpus: { size: POOL_SIZE } }, sweepInterval: "10s" };
 
 export interface Work {
-  kind: "Task" | "Workflow" | "Schedule";
+  kind: "Task" | "Workflow" | "Schedule" | "Pipeline";
   spec: object;
   /** What it gives, unless it is aborted or doomed. */
   outputs?: object;
@@ -88,6 +88,7 @@ const WORK: ((v: number, random: Random) => Work)[] = [
   (v, random) => (({ task, outputs }) => ({ kind: "Task" as const, spec: task, outputs }))(arrayOf(v, random)),
   workflowOf,
   workflowOf,
+  (_, random) => ({ kind: "Pipeline", spec: { image: "local/busybox:1", replicas: random.between(0, 2) } }),
   (v, random) => workflowOf(v, random, true),
   (v, random) => ({
     kind: "Schedule",
