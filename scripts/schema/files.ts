@@ -4,6 +4,7 @@ import type { z } from "zod";
 import { configSchema } from "../../src/spec/config.js";
 import { documentSchemas } from "../../src/spec/document.js";
 import { declarationSchema, referenceSchema } from "../../src/spec/workflow/schema.js";
+import { crdFiles } from "./crds.js";
 import { editorSchema } from "./editor-schema.js";
 import { fieldTable } from "./field-table.js";
 import { PARTS } from "./outline.js";
@@ -30,6 +31,7 @@ export async function generatedFiles(): Promise<{ url: URL; content: string }[]>
   return [
     { url: at("schema/document.json"), content: json(editorSchema("Sortie document", DOCUMENTS, PARTS)) },
     { url: at("schema/config.json"), content: json(editorSchema("Sortie configuration", [configSchema])) },
+    ...crdFiles().map(({ name, content }) => ({ url: at(`deploy/chart/crds/${name}`), content })),
     { url: at("docs/reference.md"), content: await format(reference, { parser: "markdown" }) },
   ];
 }

@@ -18,6 +18,8 @@ export interface StoredDefinition extends Definition {
   storedAt: string;
   /** Of the inbox message that stored it. */
   sequence: number;
+  /** It repeats the latest version, to say that the name alone no longer finds it. */
+  deleted?: true;
 }
 
 /** Each definition is a log of its versions, which never change. */
@@ -29,14 +31,14 @@ export class Definitions {
   async find(namespace: string, ref: string): Promise<StoredDefinition | undefined> {
     const { name, version } = parseRef(ref);
     const cached = this.known.get(`${namespace}/${ref}`);
-    if (cached) return cached;
+    if (cached) return cached.deleted ? undefined : cached;
     const found =
       version === undefined
         ? (await this.latest(namespace, name))?.definition
         : await this.search(namespace, name, (each) => each.version === version);
     // The latest may have been replaced while it was being read.
     if (found && !this.known.has(`${namespace}/${ref}`)) this.known.set(`${namespace}/${ref}`, found);
-    return found;
+    return found?.deleted ? undefined : found;
   }
 
   async list(namespace: string): Promise<DefinitionSummary[]> {
@@ -92,10 +94,11 @@ export class Definitions {
     spec: DefinitionSpec,
     sequence: number,
   ): Promise<{ version: number; isNew: boolean }> {
-    const { journal, catalog, clock, signal } = this.ports;
+    const { clock } = this.ports;
     const { definition: latest, revision = 0 } = (await this.latest(namespace, name)) ?? {};
     let current = latest;
-    if (!current || (current.sequence < sequence && canonicalJson(current.spec) !== canonicalJson(spec))) {
+    const isChange = latest?.deleted || canonicalJson(latest?.spec ?? null) !== canonicalJson(spec);
+    if (!current || (current.sequence < sequence && isChange)) {
       current = {
         v: FORMAT_VERSION,
         name,
@@ -104,16 +107,38 @@ export class Definitions {
         storedAt: new Date(clock.now()).toISOString(),
         sequence,
       };
-      const result = await journal.append(logOf(namespace, name), stringifyJson(current), revision, signal);
-      if (result.kind === "conflict") throw new Error("another writer has the definition's log");
+      await this.append(namespace, current, revision);
     }
-    this.known.set(`${namespace}/${name}`, current);
-    await catalog.put(`definition.${namespace}.${name}`, stringifyJson(summaryOf(current)));
+    await this.show(namespace, current);
     let own = current;
     if (sequence < current.sequence) {
       for await (const each of this.versions(namespace, name)) if (each.sequence <= sequence) own = each;
     }
     return { version: own.version, isNew: own.sequence === sequence };
+  }
+
+  /** Gives its last version, or nothing where it has none. `NAME@VERSION` goes on working, as versions never change. */
+  async delete(namespace: string, name: string, sequence: number): Promise<number | undefined> {
+    const { definition: latest, revision = 0 } = (await this.latest(namespace, name)) ?? {};
+    if (!latest) return undefined;
+    const current =
+      latest.deleted || sequence < latest.sequence ? latest : { ...latest, sequence, deleted: true as const };
+    if (current !== latest) await this.append(namespace, current, revision);
+    await this.show(namespace, current);
+    return current.sequence === sequence ? current.version : undefined;
+  }
+
+  private async append(namespace: string, entry: StoredDefinition, revision: number): Promise<void> {
+    const { journal, signal } = this.ports;
+    const result = await journal.append(logOf(namespace, entry.name), stringifyJson(entry), revision, signal);
+    if (result.kind === "conflict") throw new Error("another writer has the definition's log");
+  }
+
+  private show(namespace: string, latest: StoredDefinition): Promise<void> {
+    const { catalog } = this.ports;
+    const key = `definition.${namespace}.${latest.name}`;
+    this.known.set(`${namespace}/${latest.name}`, latest);
+    return latest.deleted ? catalog.delete(key) : catalog.put(key, stringifyJson(summaryOf(latest)));
   }
 
   private async latest(

@@ -12,6 +12,7 @@ import { QuotaGate } from "./effects/quota-gate.js";
 import { Reaper } from "./effects/reaper.js";
 import { Intake } from "./intake/intake.js";
 import type { Reply } from "./intake/request.js";
+import { Bridge } from "./kubectl/bridge.js";
 import { Lease } from "./lease.js";
 import { Ledger } from "./ledger.js";
 import { readingsOf } from "./metrics/readings.js";
@@ -156,7 +157,11 @@ export class Engine {
     const retention: Retention = new Retention(services, lease);
     try {
       const sightings = new Sightings(services, supervisor);
-      const intake = new Intake(services, supervisor, lease, replies);
+      const { sender } = ports;
+      const bridge = sender && config.kubectl?.enabled !== false ? new Bridge(services, sender, lease) : undefined;
+      const intake = new Intake(services, supervisor, lease, replies, (message, reply) =>
+        bridge?.onAnswer(message, reply),
+      );
       ports.hints.subscribe((batch) => sightings.receive(batch), signal);
       ports.hints.onInterruption?.(() => watcher.relist(), signal);
       watcher.watch(POD);
@@ -169,6 +174,7 @@ export class Engine {
       });
       recovery.catch(() => undefined);
       ports.inbox.consume((message) => intake.receive(message), signal);
+      bridge?.start();
       await this.options.serve(createApi(services, supervisor), signal);
       logger.info({ installation, liveRuns: roster.entries.size }, "leading");
       metrics.count("terms");

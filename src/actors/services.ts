@@ -19,6 +19,7 @@ import type { Inbox } from "./ports/inbox.js";
 import type { Journal } from "./ports/journal.js";
 import type { Logger } from "./ports/logger.js";
 import type { Metrics } from "./ports/metrics.js";
+import type { Sender } from "./ports/sender.js";
 import type { DataStore, Store } from "./ports/store.js";
 import type { Retention } from "./retention/retention.js";
 import type { Supervisor } from "./supervisor.js";
@@ -31,6 +32,8 @@ export interface Ports {
   logger: Logger;
   journal: Journal;
   inbox: Inbox;
+  /** For the kubectl bridge. Absent where the cluster can have no custom resources. */
+  sender?: Sender;
   bulletin: Bulletin;
   catalog: Catalog;
   backlogs: Backlogs;

@@ -51,8 +51,9 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   const meter = metrics && { metrics, clock: { now: (): number => performance.now() } };
   const timed = meter && { metrics, journal: timedJournal(nats.journal, meter), cluster: timedCluster(cluster, meter) };
   metrics?.gauge(() => nats.readings());
+  const sender = settings.backend === "kubernetes" ? nats.inbox : undefined;
   const engine = new Engine(
-    { ...nats, clock: systemClock, logger, cluster, dataStore, plugins, config, ...timed },
+    { ...nats, sender, clock: systemClock, logger, cluster, dataStore, plugins, config, ...timed },
     { id, alone, serve: nats.serve },
   );
   let stopped: Promise<void> | undefined;

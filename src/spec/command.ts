@@ -22,6 +22,8 @@ export const commandSchema = z.discriminatedUnion("type", [
   z.strictObject({ type: z.literal("abort"), reason, force: z.boolean().optional(), ...target }),
   z.strictObject({ type: z.literal("signal"), node: z.string().min(1).max(4096), ...signalSchema.shape, ...target }),
   z.strictObject({ type: z.literal("delete"), ...target }),
+  // A definition and a run may have the same name.
+  z.strictObject({ type: z.literal("deleteDefinition") }),
   z.strictObject({
     type: z.literal("backfill"),
     from: instant,

@@ -28,7 +28,15 @@ export const WORKING_DIRECTORY_ANNOTATION = "sortie.dev/working-directory";
 /** The time that a schedule started the run for. Its child runs and its recoveries have it too. */
 export const SCHEDULED_TIME_ANNOTATION = "sortie.dev/scheduled-time";
 
-const OUR_ANNOTATIONS = [RECOVERS_ANNOTATION, WORKING_DIRECTORY_ANNOTATION, SCHEDULED_TIME_ANNOTATION];
+/** Names the custom resource that it was submitted for, as `UID/DIGEST`. The digest is of that resource's spec. */
+export const RESOURCE_ANNOTATION = "sortie.dev/resource";
+
+const OUR_ANNOTATIONS = [
+  RESOURCE_ANNOTATION,
+  RECOVERS_ANNOTATION,
+  WORKING_DIRECTORY_ANNOTATION,
+  SCHEDULED_TIME_ANNOTATION,
+];
 
 const runAnnotationKey = qualifiedName.refine(
   (key) => OUR_ANNOTATIONS.includes(key) || !isReserved(key),

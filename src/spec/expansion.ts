@@ -13,6 +13,12 @@ export function expandVariables(text: string, variables: ReadonlyMap<string, str
   return head + text.slice(end).replaceAll("$$", "$");
 }
 
+/** The names that the expansion would look up. */
+export function referencesIn(text: string): string[] {
+  const head = text.slice(0, text.lastIndexOf(")") + 1);
+  return [...head.matchAll(/\$\$|\$\(([^)]*)\)/g)].flatMap(([, name]) => name ?? []);
+}
+
 /** Text that comes out of the expansion unchanged. */
 export function escapeVariables(text: string): string {
   return text.replaceAll("$", () => "$$");

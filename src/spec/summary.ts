@@ -263,6 +263,8 @@ export interface Summary extends RunId, ExecutionSummary {
   parent?: { name: string; uid: string; node: string };
   labels: Record<string, string>;
   recovers?: { name: string; uid: string };
+  /** Where kubectl submitted it: the custom resource. */
+  resource?: { uid: string; specDigest: string };
   /** Its pods and tokens are released, and its events published. */
   settled: boolean;
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { text } from "node:stream/consumers";
-import { describe, expect, onTestFinished, test } from "vitest";
-import type { Change, Cluster, LogOptions, Selection } from "../../src/actors/ports/cluster.js";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import type { Amendment, Change, Cluster, LogOptions, Selection } from "../../src/actors/ports/cluster.js";
 import { FINALIZER, POD, type Pod, type Resource } from "../../src/spec/kubernetes.js";
 import { BUSYBOX } from "./cluster.js";
 import { refOf } from "./fake-cluster.js";
@@ -217,6 +217,25 @@ export function clusterContract(name: string, harness: ContractHarness) {
       }
       expect(seen).toMatch(/^one\n/);
       await reaches("p", "Failed");
+    });
+
+    test.runIf(harness.otherKinds)("finalizers and a status are replaced only at the version given", async () => {
+      const { cluster, namespace } = await given();
+      const kind = { apiVersion: "v1", kind: "ResourceQuota" };
+      const created = await cluster.create({ ...kind, metadata: { name: "q", namespace }, spec: {} });
+      const ref = refOf(created);
+      const latest = async () => (await cluster.read(ref))!.metadata.resourceVersion!;
+      const amend = (change: Amendment) =>
+        vi.waitFor(async () => cluster.amend(ref, await latest(), change), patiently);
+      expect((await amend({ finalizers: [FINALIZER] })).metadata.finalizers).toEqual([FINALIZER]);
+      expect((await amend({ status: { hard: { pods: "1" } } })).status).toEqual({ hard: { pods: "1" } });
+      for (const change of [{ finalizers: [] }, { status: {} }])
+        await expect(cluster.amend(ref, created.metadata.resourceVersion!, change)).rejects.toMatchObject({
+          status: 409,
+        });
+      await expect(cluster.amend({ ...ref, name: "absent" }, "1", { status: {} })).rejects.toMatchObject({
+        status: 404,
+      });
     });
 
     test.runIf(harness.otherKinds)("another kind goes through the same life", async () => {

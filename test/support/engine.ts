@@ -13,6 +13,7 @@ import { connect, type Client, type Document, type LogsOptions, type RunRef } fr
 import type { Config } from "../../src/spec/config.js";
 import type { Pod } from "../../src/spec/kubernetes.js";
 import { readConfig } from "../../src/spec/read.js";
+import { chartKubeconfig } from "./chart.js";
 import { BUSYBOX, sharedCluster } from "./cluster.js";
 import { startNats } from "./nats.js";
 
@@ -35,7 +36,7 @@ export function taskOf(spec: object, metadata: { name?: string; [field: string]:
 export const shell = (script: string) => ({ image: BUSYBOX, command: ["sh", "-c", script] });
 
 export interface EngineSetup {
-  /** Without one, the backend is the local one. */
+  /** Without one, the backend is the local one. The shared cluster's own stands for the chart's service account. */
   kubeconfig?: string;
   config?: Config;
   /** Runs the built `sortie serve` as a child, which can be killed and measured. Otherwise it is in this process. */
@@ -62,7 +63,11 @@ export async function startTestEngine(initial: EngineSetup = {}) {
   let setup = initial;
 
   const launch = async (): Promise<Replica> => {
-    const { kubeconfig, config = {}, child, env } = setup;
+    const { child, env } = setup;
+    // Engines that share a cluster would take each other's custom resources.
+    const config: Config = { kubectl: { enabled: false }, ...setup.config };
+    const isAdmin = process.env.SORTIE_TEST_CLUSTER && setup.kubeconfig === sharedCluster().kubeconfig;
+    const kubeconfig = isAdmin ? await chartKubeconfig(sharedCluster(), config) : setup.kubeconfig;
     writeFileSync(configFile, JSON.stringify(config));
     if (child) {
       const where = kubeconfig ? ["--kubeconfig", kubeconfig] : ["--backend", "local"];

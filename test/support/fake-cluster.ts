@@ -1,7 +1,14 @@
 import { EventEmitter, once } from "node:events";
 import type { Clock } from "../../src/actors/ports/clock.js";
 import { ClusterError } from "../../src/actors/ports/cluster.js";
-import type { Cluster, ExactRef, LogOptions, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
+import type {
+  Amendment,
+  Cluster,
+  ExactRef,
+  LogOptions,
+  ResourceRef,
+  Selection,
+} from "../../src/actors/ports/cluster.js";
 import { systemClock } from "../../src/adapters/clock.js";
 import { FINALIZER, POD, type Pod, type Resource, type ResourceKind } from "../../src/spec/kubernetes.js";
 import { FakeApi } from "./fake-api.js";
@@ -26,6 +33,7 @@ export class FakeCluster implements Cluster {
     read: 0,
     delete: 0,
     release: 0,
+    amend: 0,
     list: 0,
     watch: 0,
     logs: 0,
@@ -86,6 +94,17 @@ export class FakeCluster implements Cluster {
         ...rest,
         metadata: { ...metadata, finalizers: metadata.finalizers!.filter((each) => each !== FINALIZER) },
       }));
+    });
+  }
+
+  amend(ref: ResourceRef, version: string, change: Amendment) {
+    return this.call("amend", { ...ref, change }, () => {
+      const current = this.api.get(ref);
+      if (!current) throw new ClusterError(404, `${ref.kind} "${ref.name}" not found`);
+      if (current.metadata.resourceVersion !== version) throw new ClusterError(409, "the object has been modified");
+      return this.update(refOf(current), () =>
+        "status" in change ? { ...current, ...change } : { ...current, metadata: { ...current.metadata, ...change } },
+      )!;
     });
   }
 

@@ -8,7 +8,7 @@ import { promisify } from "node:util";
 import { TEST_CACHE } from "./s3.js";
 
 const run = promisify(execFile);
-const BUNDLER = fileURLToPath(new URL("../../deploy/helper/bundle.mjs", import.meta.url));
+const BUNDLER = fileURLToPath(new URL("../../deploy/bundle-helper.mjs", import.meta.url));
 const CACHE = join(TEST_CACHE, "helper-image");
 
 export const HELPER_IMAGE = "local/sortie-helper:1";
@@ -17,7 +17,7 @@ export async function bundleHelper(path: string): Promise<void> {
   await run(process.execPath, [BUNDLER, path]);
 }
 
-/** An archive of `HELPER_IMAGE` for `importImage`: what the Dockerfile makes, from this machine's own Node. */
+/** An archive of `HELPER_IMAGE` for `importImage`: the helper of the Dockerfile's image, on this machine's own Node. */
 export async function helperImageArchive(): Promise<string> {
   await mkdir(CACHE, { recursive: true });
   const draft = await mkdtemp(join(CACHE, "draft-"));

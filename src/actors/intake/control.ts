@@ -9,7 +9,9 @@ import { backfillEvent } from "./backfill.js";
 import { describeRun, type Reply, type Request } from "./request.js";
 import { rejectionOfSignal } from "./signal.js";
 
-export function control(request: Request, command: Command): Promise<Reply | undefined> {
+type RunCommand = Exclude<Command, { type: "deleteDefinition" }>;
+
+export function control(request: Request, command: RunCommand): Promise<Reply | undefined> {
   const { supervisor, name, origin } = request;
   return supervisor.withRun(request, async (live) => {
     if (live instanceof RunHost && (await logCommand(live, request, command))) return undefined;
@@ -25,7 +27,7 @@ export function control(request: Request, command: Command): Promise<Reply | und
 }
 
 /** A rejection is logged too, or a second delivery could find the run in a state that accepts it. False once it has finished. */
-async function logCommand(host: RunHost, { origin }: Request, command: Command): Promise<boolean> {
+async function logCommand(host: RunHost, { origin }: Request, command: RunCommand): Promise<boolean> {
   const { run } = host;
   let isAnswered = false;
   const change = (send: (event: ExecutionEvent | RunEvent, from: typeof origin) => boolean): void => {
@@ -37,7 +39,7 @@ async function logCommand(host: RunHost, { origin }: Request, command: Command):
   return isAnswered;
 }
 
-function eventOf(run: Run, command: Command): ExecutionEvent | RunEvent {
+function eventOf(run: Run, command: RunCommand): ExecutionEvent | RunEvent {
   const { id, root } = run;
   const rejected = (code: Rejection["code"], message: string): RunEvent => ({
     type: "commandRejected",

@@ -13,7 +13,7 @@ import type { Supervisor } from "../supervisor.js";
 import { control } from "./control.js";
 import { identify } from "./naming.js";
 import type { Reply, Request } from "./request.js";
-import { submit } from "./submit.js";
+import { submit, undefine } from "./submit.js";
 
 const NO_NAME = "_";
 const MESSAGE_ID_CHARACTERS = 256;
@@ -40,6 +40,7 @@ export class Intake {
     private readonly supervisor: Supervisor,
     private readonly lease: Pick<Lease, "held">,
     private readonly replies: Ledger<Reply>,
+    private readonly onAnswer: (message: InboxMessage, reply: Reply | undefined) => void,
   ) {}
 
   receive(message: InboxMessage): void {
@@ -76,6 +77,7 @@ export class Intake {
     try {
       if (!isSubmit) {
         const command = readCommand(message.body);
+        if (command.type === "deleteDefinition") return { namespace, name, isBarrier: true, handle: undefine };
         return { namespace, name, handle: (request) => control(request, command) };
       }
       const document = readDocument(message.body);
@@ -105,7 +107,8 @@ export class Intake {
         );
         if (reply)
           await this.announce(message, { namespace, name, sequence: origin.sequence, messageId: origin.id }, reply);
-        return message.acknowledge();
+        message.acknowledge();
+        return this.onAnswer(message, reply);
       } catch (error) {
         if (services.signal.aborted) return;
         services.logger.warn({ namespace, name, error: messageOf(error) }, "an inbox message could not be applied yet");
@@ -141,10 +144,12 @@ export class Intake {
     const event =
       "error" in reply
         ? publicEvent(rejected, id, clock.now(), { ...answer, ...reply })
-        : publicEvent("dev.sortie.run.accepted", id, clock.now(), {
-            ...answer,
-            ...reply,
-          });
+        : "command" in reply
+          ? publicEvent("dev.sortie.command.applied", id, clock.now(), { ...answer, ...reply })
+          : publicEvent("dev.sortie.run.accepted", id, clock.now(), {
+              ...answer,
+              ...reply,
+            });
     return bulletin.announce(event, signal);
   }
 }

@@ -1,4 +1,5 @@
 import { DEFAULTS } from "../../machines/task/policy.js";
+import type { Command } from "../../spec/command.js";
 import type { Rejection } from "../../spec/events.js";
 import type { Summary } from "../../spec/summary.js";
 import { RunHost } from "../host/run-host.js";
@@ -17,7 +18,10 @@ export interface Request {
 }
 
 /** An answer that no run's log holds. */
-export type Reply = { error: Rejection; uid?: string } | { uid: string; duplicate: boolean; version?: number };
+export type Reply =
+  | { error: Rejection; uid?: string }
+  | { uid: string; duplicate: boolean; version?: number }
+  | { uid: string; command: Command };
 
 export interface KnownRun {
   summary: Summary;

@@ -102,10 +102,21 @@ function rejectionOf(error: unknown): Rejection {
   };
 }
 
-async function define({ services, namespace, name, origin }: Request, { spec }: DefinitionDocument): Promise<Reply> {
+async function define(request: Request, { spec }: DefinitionDocument): Promise<Reply> {
+  const { services, namespace, name, origin } = request;
   const { version, isNew } = await services.definitions.store(namespace, name, spec, origin.sequence);
-  const uid = uidOf(createHash("sha256").update(`${services.installation} ${namespace} ${name} ${version}`).digest());
-  return { uid, duplicate: !isNew, version };
+  return { uid: definitionUid(request, version), duplicate: !isNew, version };
+}
+
+export async function undefine(request: Request): Promise<Reply> {
+  const { services, namespace, name, origin } = request;
+  const version = await services.definitions.delete(namespace, name, origin.sequence);
+  if (version === undefined) return { error: { code: "NotFound", message: `there is no definition ${name}` } };
+  return { uid: definitionUid(request, version), command: { type: "deleteDefinition" } };
+}
+
+function definitionUid({ services, namespace, name }: Request, version: number): string {
+  return uidOf(createHash("sha256").update(`${services.installation} ${namespace} ${name} ${version}`).digest());
 }
 
 /** Live or settled, or else accepted just before a crash, in which case it is taken up. */

@@ -31,6 +31,8 @@ export type Change = { type: "changed" | "deleted"; resource: Resource } | { typ
 /** A healthy watch ends, or gives a bookmark, at least this often. One that does neither is taken for dead. */
 export const WATCH_QUIET_MS = 30_000;
 
+export type Amendment = { finalizers: string[] } | { status: object };
+
 export interface LogOptions {
   container: string;
   follow?: boolean;
@@ -70,6 +72,9 @@ export interface Cluster {
 
   /** Removes our finalizer, and nobody else's. Succeeds where the finalizer or that uid is already gone. */
   release(ref: ExactRef): Promise<void>;
+
+  /** Replaces the finalizers or the status of a custom resource. 409 where it is no longer at that version. */
+  amend(ref: ResourceRef, version: string, change: Amendment): Promise<Resource>;
 
   /** 410 where `next` has expired. */
   list(selection: Selection, next?: string): Promise<Page>;

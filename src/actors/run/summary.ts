@@ -6,7 +6,12 @@ import { scheduleSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { taskSummary } from "../../machines/task/summary.js";
 import { workflowSummary } from "../../machines/workflow/summary.js";
-import { RECOVERS_ANNOTATION, SCHEDULED_TIME_ANNOTATION, type Document } from "../../spec/document.js";
+import {
+  RECOVERS_ANNOTATION,
+  RESOURCE_ANNOTATION,
+  SCHEDULED_TIME_ANNOTATION,
+  type Document,
+} from "../../spec/document.js";
 import type { BriefSummary, ExecutionSummary, Summary } from "../../spec/summary.js";
 import type { Execution } from "./execution.js";
 import { withLogLinks } from "./log-links.js";
@@ -26,6 +31,7 @@ export function runSummary(run: Run): Summary {
     labels: document.metadata.labels ?? {},
     scheduledTime: document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION],
     recovers: recoveredBy(document),
+    resource: resourceOf(document),
     parent: parent && { name: parent.name, uid: parent.uid, node: parent.node },
     definition: definition && { name: definition.name, version: definition.version },
     ...executionSummary(run, run.root, NODES_IN_A_SUMMARY),
@@ -58,6 +64,11 @@ export function briefOf(summary: Summary): BriefSummary {
 export function recoveredBy(document: Document): { name: string; uid: string } | undefined {
   const [name, uid] = document.metadata.annotations?.[RECOVERS_ANNOTATION]?.split("/") ?? [];
   return name && uid ? { name, uid } : undefined;
+}
+
+function resourceOf(document: Document): Summary["resource"] {
+  const [uid, specDigest] = document.metadata.annotations?.[RESOURCE_ANNOTATION]?.split("/") ?? [];
+  return uid && specDigest ? { uid, specDigest } : undefined;
 }
 
 function shardsOf(run: Run, array: Execution<"array">): Shards {

@@ -15,7 +15,7 @@ interface ListWatchOptions {
   cluster: Cluster;
   clock: Clock;
   logger: Logger;
-  publisher: HintPublisher;
+  publisher: Pick<HintPublisher, "mark" | "publish">;
   scope: Omit<Listing, "edge">;
   labels: Record<string, string>;
   /** Where given, a 403 stops the loop and calls this, rather than being retried. */

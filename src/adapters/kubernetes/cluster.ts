@@ -1,6 +1,7 @@
 import {
   ClusterError,
   WATCH_QUIET_MS,
+  type Amendment,
   type Change,
   type Cluster,
   type ExactRef,
@@ -94,6 +95,19 @@ export class KubernetesCluster implements Cluster {
         position = (await this.readExactly(ref))?.metadata.finalizers?.indexOf(FINALIZER) ?? -1;
       }
     }
+  }
+
+  async amend(ref: ResourceRef, version: string, change: Amendment): Promise<Resource> {
+    const item = await this.paths.item(ref);
+    const [path, field, value] =
+      "status" in change
+        ? [`${item}/status`, "/status", change.status]
+        : [item, "/metadata/finalizers", change.finalizers];
+    const body = [
+      { op: "replace", path: "/metadata/resourceVersion", value: version },
+      { op: "add", path: field, value },
+    ];
+    return this.api.json({ method: "PATCH", path, body });
   }
 
   async list(selection: Selection, next?: string): Promise<Page> {

@@ -112,6 +112,10 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
       if (entry?.state.finalizers.includes(FINALIZER)) kubelet.release(entry);
     },
 
+    async amend(ref) {
+      throw notServed(404, ref);
+    },
+
     async list(selection, next) {
       checkOpen();
       if (isKind(selection, DEPLOYMENT)) return deployments.feed.list(() => deployments.all(), selection, next);

@@ -1,5 +1,6 @@
 import { AckPolicy, nanos, nuid, type JsMsg } from "nats";
 import type { Inbox, InboxMessage } from "../../actors/ports/inbox.js";
+import type { Sender } from "../../actors/ports/sender.js";
 import type { Connection } from "./connection.js";
 import { pull } from "./streams.js";
 import { STREAMS } from "./subjects.js";
@@ -10,11 +11,17 @@ const MOST_UNACKNOWLEDGED = 512;
  * A consumer would deliver again, after a wait, out of order. The stream keeps just what is unacknowledged, so a new
  * consumer after each fault gives all of that at once and in order.
  */
-export class NatsInbox implements Inbox {
+export class NatsInbox implements Inbox, Sender {
   constructor(
     private readonly connection: Connection,
     private readonly onError: (error: Error) => void,
   ) {}
+
+  async send(address: string[], body: Uint8Array, msgID: string, signal: AbortSignal): Promise<void> {
+    const { connection } = this;
+    const subject = ["sortie", ...address].join(".");
+    await connection.persist(signal, () => connection.jetStream.publish(subject, body, { msgID }), this.onError);
+  }
 
   consume(onMessage: (message: InboxMessage) => void, signal: AbortSignal): void {
     const { connection } = this;

@@ -8,6 +8,7 @@ import { ENTRY_BYTES, type Journal } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import type { Reading } from "../../actors/ports/metrics.js";
 import type { NatsFiles } from "../../actors/ports/remote.js";
+import type { Sender } from "../../actors/ports/sender.js";
 import type { Store } from "../../actors/ports/store.js";
 import type { Api } from "../../spec/queries.js";
 import { serveApi } from "./api-server.js";
@@ -28,7 +29,7 @@ const QUIET_MS = 10_000;
 
 export interface NatsPorts {
   journal: Journal;
-  inbox: Inbox;
+  inbox: Inbox & Sender;
   bulletin: Bulletin;
   catalog: Catalog;
   backlogs: Backlogs;

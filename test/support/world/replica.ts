@@ -16,6 +16,8 @@ export interface Setup {
   plugins?: Plugin<any>[];
   metrics?: Ports["metrics"];
   capacity?: Ports["capacity"];
+  /** Gives it the kubectl bridge. */
+  kubectl?: boolean;
   /** False for a standby, or to wait out a dead engine's lease. Default: whether no other replica is alive. */
   alone?: boolean;
 }
@@ -36,7 +38,7 @@ export interface Faults {
   clusterErrors?: number;
 }
 
-type PortName = "journal" | "bulletin" | "catalog" | "backlogs" | "natsStore" | "dataStore" | "cluster";
+type PortName = "inbox" | "journal" | "bulletin" | "catalog" | "backlogs" | "natsStore" | "dataStore" | "cluster";
 
 export interface PortCall {
   replica: Replica;
@@ -75,7 +77,7 @@ export class Replica {
   constructor(
     private readonly world: World,
     readonly id: string,
-    { config = {}, plugins, alone, metrics, capacity }: Setup,
+    { config = {}, plugins, kubectl, alone, metrics, capacity }: Setup,
   ) {
     setMaxListeners(0, this.death.signal, this.connection.signal);
     const ports: Ports = {
@@ -89,6 +91,7 @@ export class Replica {
       dataStore: world.dataStore && this.remote("dataStore"),
       cluster: this.remote("cluster"),
       inbox: this.inbox(),
+      sender: kubectl ? this.sender() : undefined,
       hints: this.hints(),
       plugins: new PluginRegistry(plugins),
       config,
@@ -262,6 +265,15 @@ export class Replica {
       start();
     };
     return { consume };
+  }
+
+  private sender(): Ports["sender"] {
+    return {
+      send: async (address, body, id, signal) => {
+        const publish = async () => this.world.inbox.publish(["sortie", ...address].join("."), body, id);
+        await this.send({ replica: this, port: "inbox", method: "send", args: [address, body] }, publish, signal);
+      },
+    };
   }
 
   private hints(): Ports["hints"] {

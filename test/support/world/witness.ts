@@ -56,7 +56,7 @@ export class Witness {
 
   noteCall({ port, method, args: [target] }: PortCall) {
     if (port !== "cluster") return;
-    if (method === "create") {
+    if (method === "create" && target.kind !== "Event") {
       const { apiVersion, kind, name } = refOf(target);
       this.kinds.set(`${apiVersion} ${kind}`, { apiVersion, kind });
       const owner = ownerOf(target, this.installation);

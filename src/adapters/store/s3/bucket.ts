@@ -75,7 +75,12 @@ export class Bucket {
 
   async get(key: string): Promise<StoredObject | undefined> {
     try {
-      const { Body, ContentLength = 0, Metadata } = await this.client.send(new GetObjectCommand(this.locate(key)));
+      const answer = await this.client.send(new GetObjectCommand(this.locate(key)));
+      const { Body, ContentLength = 0, Metadata } = answer;
+      if (isDirectory(answer)) {
+        (Body as Readable).resume();
+        return undefined;
+      }
       return { body: Body as Readable, size: ContentLength, executable: Metadata?.executable === "true" };
     } catch (error) {
       if (error instanceof NoSuchKey) return undefined;
@@ -85,8 +90,7 @@ export class Bucket {
 
   async has(key: string): Promise<boolean> {
     try {
-      await this.client.send(new HeadObjectCommand(this.locate(key)));
-      return true;
+      return !isDirectory(await this.client.send(new HeadObjectCommand(this.locate(key))));
     } catch (error) {
       if (error instanceof NotFound) return false;
       throw error;
@@ -120,6 +124,11 @@ export class Bucket {
   private locate(key: string): { Bucket: string; Key: string } {
     return { Bucket: this.address.bucket, Key: this.address.prefix + key };
   }
+}
+
+/** SeaweedFS answers for a prefix as for an empty object, but with an empty ETag. */
+function isDirectory({ ETag }: { ETag?: string }): boolean {
+  return ETag === '""';
 }
 
 /** One line. A refused connection to a name with several addresses has a code and no message. */

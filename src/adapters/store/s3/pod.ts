@@ -28,6 +28,7 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
   const helper = (command: Command, inputs: Input[] = []): Container => ({
     name: `sortie-${command}`,
     image: settings.image,
+    command: ["node", "/helper.mjs"],
     // One argument for each input, since a single one is limited to 128 KiB.
     args: [command, ...[job, ...inputs].map((argument) => literal(JSON.stringify(argument)))],
     ...(settings.secret !== undefined && { envFrom: [{ secretRef: { name: settings.secret } }] }),

@@ -1,9 +1,9 @@
-// Bundles the store helper into one file: node deploy/helper/bundle.mjs OUTFILE
+// Bundles the store helper into one file: node deploy/bundle-helper.mjs OUTFILE
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 await build({
-  entryPoints: [fileURLToPath(new URL("../../src/adapters/store/helper/main.ts", import.meta.url))],
+  entryPoints: [fileURLToPath(new URL("../src/adapters/store/helper/main.ts", import.meta.url))],
   outfile: process.argv[2],
   bundle: true,
   platform: "node",
