@@ -22,7 +22,7 @@ export function permissionsFor({ resourceKinds = DEFAULT_RESOURCE_KINDS, kubectl
     { group: "", resource: "pods/log", verbs: ["get"], neededFor: "logs" },
     { group: "", resource: "events", verbs: ["list"], neededFor: "the warnings that `why` shows" },
     { group: "", resource: "podtemplates", verbs: ["get"], neededFor: "podTemplate" },
-    { group: "apps", resource: "deployments", verbs: MANAGE, neededFor: "pipelines" },
+    { group: "apps", resource: "deployments", verbs: [...MANAGE, "update"], neededFor: "pipelines" },
     ...resourceKinds.map(({ group = "", kind, plural = pluralOf(kind) }) => ({
       group,
       resource: plural,

@@ -236,6 +236,7 @@ export const summarySchema = describing<Summary>("Summary")(
     parent: otherRun.extend({ node: text }).optional(),
     labels: z.record(text, text),
     recovers: otherRun.optional(),
+    resource: z.object({ uid: text, specDigest: text }).optional(),
     settled: z.boolean(),
   }),
 );

@@ -139,6 +139,20 @@ describe.concurrent("with the engine up", () => {
     await wait("schedule/yearly", "condition=Ready");
   });
 
+  test("a pipeline rolls an edit out, goes on through a rejected one, and takes its Deployment with it", async () => {
+    const deployed = () => k("get deployments -o jsonpath={..image}");
+    for (const image of ["first", "second"]) {
+      await apply("Pipeline", "workers", `{ image: ${image} }`);
+      await wait("pipeline/workers", "condition=Ready");
+      expect(await deployed()).toBe(image);
+    }
+    await apply("Pipeline", "workers", "{ image: third, replicas: -1 }");
+    await wait("pipeline/workers", "condition=Accepted=false");
+    expect(await statusOf("pipeline/workers")).toMatchObject({ state: "Running", version: 2, progress: "1/1" });
+    await k("delete pipeline workers");
+    expect(await deployed()).toBe("");
+  });
+
   test("explain describes the fields, and the page's example is accepted", async () => {
     expect(await k("explain task.spec.array.parallelism")).toContain("The most shards");
     expect(await k("explain workflow.spec.nodes.task.retries")).toContain("Further attempts");

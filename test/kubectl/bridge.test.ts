@@ -107,6 +107,16 @@ simulate("a resource waits for a definition that is missing", { kubectl }, async
   await resource.phase("Succeeded");
 });
 
+test("a resource waits while NATS is full", async () => {
+  const capacity = { isFull: true };
+  const world = new World({ kubectl, capacity });
+  const resource = apply(world, "a");
+  expect(await resource.status(({ message }) => message)).toMatchObject({ phase: "Pending" });
+  capacity.isFull = false;
+  await resource.phase("Succeeded");
+  await world.check();
+});
+
 simulate("a deleted definition keeps its versions, and comes back as the next", { kubectl }, async (world) => {
   const definition = apply(world, "d", { task: { image } }, "Definition");
   await definition.phase("Stored");

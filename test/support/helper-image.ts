@@ -53,7 +53,6 @@ async function assemble(draft: string, files: [from: string, to: string][]) {
   await writeImage(draft, HELPER_IMAGE, {
     User: "65532:65532",
     Env: ["PATH=/bin"],
-    Entrypoint: ["node", "/helper.mjs"],
   });
 }
 

@@ -19,7 +19,7 @@ rules:
   - { apiGroups: [""], resources: [pods], verbs: {{ $manage }} }
   - { apiGroups: [""], resources: [pods/log, podtemplates], verbs: [get] }
   - { apiGroups: [""], resources: [events], verbs: [list] }
-  - { apiGroups: [apps], resources: [deployments], verbs: {{ $manage }} }
+  - { apiGroups: [apps], resources: [deployments], verbs: [create, get, list, watch, update, patch, delete] }
   {{- range $kinds }}
   - apiGroups: [{{ .group | default "" | quote }}]
     resources: [{{ .plural | default (printf "%ss" (lower .kind)) | quote }}]

@@ -16,7 +16,8 @@ import type { Binding, Refusal, Standing } from "./status.js";
 import { Submission } from "./submission.js";
 
 const LOOK_SPACING_MS = 1000;
-const PARKED_SPACING_MS = 60_000;
+/** While its run is parked, or NATS is full. */
+const STUCK_SPACING_MS = 60_000;
 
 export interface MirrorOptions {
   services: Services;
@@ -112,7 +113,9 @@ export class Mirror {
     const wait = await this.follow(refusal);
     const isInUse = wait !== undefined || this.standing?.phase === "Stored";
     if (isInUse !== handle.isHeld && !handle.isGone) await handle.hold(isInUse);
-    return wait ?? (this.rejected && untilAborted);
+    if (refusal?.code !== "StoreFull") return wait ?? (this.rejected && untilAborted);
+    this.rejected = undefined;
+    return (woken) => sleep(this.services.clock, STUCK_SPACING_MS, woken);
   }
 
   /** Submits the spec as it now is, unless that has been done. */
@@ -193,7 +196,7 @@ export class Mirror {
     if (isOver(this.standing.phase)) return undefined;
     if (!(live instanceof RunHost)) {
       const isParked = isCurrent && summary?.waiting?.reason === "Parked";
-      return (woken) => sleep(clock, isParked ? PARKED_SPACING_MS : LOOK_SPACING_MS, woken);
+      return (woken) => sleep(clock, isParked ? STUCK_SPACING_MS : LOOK_SPACING_MS, woken);
     }
     return async (woken) => {
       const rested = new AbortController();

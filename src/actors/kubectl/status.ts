@@ -89,8 +89,9 @@ export function statusOf(resource: Resource, facts: Facts, now: number): Status 
   const { installation, binding, refusal } = facts;
   const generation = resource.metadata.generation ?? 0;
   const earlier = (resource.status as Partial<Status> | undefined)?.conditions ?? [];
-  // A missing definition may be a later part of the same `kubectl apply`.
-  const standing = facts.standing ?? { phase: refusal && refusal.code !== "NotFound" ? "Rejected" : "Pending" };
+  // A missing definition may be a later part of the same `kubectl apply`, and a full store may be given room.
+  const isRejected = refusal && refusal.code !== "NotFound" && refusal.code !== "StoreFull";
+  const standing = facts.standing ?? { phase: isRejected ? "Rejected" : "Pending" };
   const { phase, state, waiting, failure, abortReason } = standing;
 
   const condition = (type: Condition["type"], holds: boolean, reason: string, message = ""): Condition => {

@@ -16,7 +16,7 @@ export function timedJournal(journal: Journal, { metrics, clock }: Meter): Journ
   });
 }
 
-const TIMED_CALLS = ["create", "read", "replace", "delete", "release", "list", "warnings"] as const;
+const TIMED_CALLS = ["create", "read", "replace", "delete", "release", "amend", "list", "warnings"] as const;
 
 export function timedCluster(cluster: Cluster, { metrics, clock }: Meter): Cluster {
   const timed = TIMED_CALLS.map((name) => {
