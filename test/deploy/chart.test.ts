@@ -135,9 +135,13 @@ describe.runIf(await hasHelm())("the chart", () => {
     const { body, ...stored } = (await team.get("a/run/large + ñ"))!;
     expect([stored, (await text(body)).length]).toEqual([{ size: 18 * 2 ** 20, executable: true }, 18 * 2 ** 20]);
     expect([await team.has("a/absent"), await team.get("a/absent")]).toEqual([false, undefined]);
+    await team.put("a/run/", "");
+    await team.put("a/empty", "");
+    expect(await text((await team.get("a/empty"))!.body)).toBe("");
+    await team.delete("a/empty");
     expect([await engine.has("a/run"), await engine.get("a/run")]).toEqual([false, undefined]);
     await team.delete("a/run/large + ñ");
-    expect(await keys(engine, "")).toEqual(["a/run/file", "ab/run/file"]);
+    expect(await keys(engine, "")).toEqual(["a/run/", "a/run/file", "ab/run/file"]);
 
     const refused = { $metadata: { httpStatusCode: 403 } };
     await expect(team.get("ab/run/file")).rejects.toMatchObject(refused);

@@ -75,13 +75,17 @@ export class Bucket {
 
   async get(key: string): Promise<StoredObject | undefined> {
     try {
-      const answer = await this.client.send(new GetObjectCommand(this.locate(key)));
-      const { Body, ContentLength = 0, Metadata } = answer;
-      if (isDirectory(answer)) {
+      const { Body, ContentLength = 0, Metadata } = await this.client.send(new GetObjectCommand(this.locate(key)));
+      // SeaweedFS answers a GET of a prefix as it would for an empty object. Its HEAD tells them apart.
+      if (ContentLength === 0) {
         (Body as Readable).resume();
-        return undefined;
+        if (!(await this.has(key))) return undefined;
       }
-      return { body: Body as Readable, size: ContentLength, executable: Metadata?.executable === "true" };
+      return {
+        body: ContentLength === 0 ? Readable.from([]) : (Body as Readable),
+        size: ContentLength,
+        executable: Metadata?.executable === "true",
+      };
     } catch (error) {
       if (error instanceof NoSuchKey) return undefined;
       throw error;
@@ -90,7 +94,8 @@ export class Bucket {
 
   async has(key: string): Promise<boolean> {
     try {
-      return !isDirectory(await this.client.send(new HeadObjectCommand(this.locate(key))));
+      await this.client.send(new HeadObjectCommand(this.locate(key)));
+      return true;
     } catch (error) {
       if (error instanceof NotFound) return false;
       throw error;
@@ -124,11 +129,6 @@ export class Bucket {
   private locate(key: string): { Bucket: string; Key: string } {
     return { Bucket: this.address.bucket, Key: this.address.prefix + key };
   }
-}
-
-/** SeaweedFS answers for a prefix as for an empty object, but with an empty ETag. */
-function isDirectory({ ETag }: { ETag?: string }): boolean {
-  return ETag === '""';
 }
 
 /** One line. A refused connection to a name with several addresses has a code and no message. */
