@@ -52,10 +52,12 @@ describe.runIf(canRun)("flytekit in its image", () => {
       const secret = (name: string, stringData?: object) =>
         space.api.post(`${space.path}/secrets`, { metadata: { name }, stringData });
       await Promise.all([secret("s3", s3?.env), secret("db", { user: "ada", Password: "hunter2" })]);
-      // The host's network is how a helper reaches the S3 server on loopback.
-      const spec = { hostNetwork: true, containers: [{ name: "default", image: "unused" }] };
-      if (kind === "s3")
-        await space.api.post(`${space.path}/podtemplates`, { metadata: { name: "host" }, template: { spec } });
+      // The host's network is how a helper reaches the S3 server on loopback. No registry is ever asked for an image.
+      const spec = {
+        hostNetwork: kind === "s3",
+        containers: [{ name: "default", image: "unused", imagePullPolicy: "Never" }],
+      };
+      await space.api.post(`${space.path}/podtemplates`, { metadata: { name: "host" }, template: { spec } });
     });
     afterAll(() => engine.stop());
 
