@@ -47,6 +47,8 @@ export interface Ports {
   metrics?: Metrics;
   plugins: PluginRegistry;
   config: Config;
+  /** Launches wait while it is there and not aborted: a short-lived engine would only start tasks to stop them. */
+  launchHold?: AbortSignal;
 }
 
 /** What the runs of one term of leadership share. */

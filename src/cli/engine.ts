@@ -27,6 +27,8 @@ export interface EngineSettings {
   /** The caller holds the lock on this NATS's state directory, so no other engine can be using it. */
   alone?: boolean;
   metrics?: Metrics;
+  /** No task is launched until it is aborted. */
+  launchHold?: AbortSignal;
 }
 
 export interface RunningEngine {
@@ -39,7 +41,7 @@ export interface RunningEngine {
 
 /** Wires the adapters to an engine. It rejects, with nothing left open, where one of them is unusable. */
 export async function startEngine(settings: EngineSettings): Promise<RunningEngine> {
-  const { natsUrl, config, configFile, logger, alone, metrics } = settings;
+  const { natsUrl, config, configFile, logger, alone, metrics, launchHold } = settings;
   const plugins = new PluginRegistry(await loadPlugins(config.plugins ?? [], configFile), LAZY_PLUGINS);
   const dataStore = await openStore(settings);
   const nats = await openNats(natsUrl, logger, settings.natsFiles);
@@ -53,7 +55,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   metrics?.gauge(() => nats.readings());
   const sender = settings.backend === "kubernetes" ? nats.inbox : undefined;
   const engine = new Engine(
-    { ...nats, sender, clock: systemClock, logger, cluster, dataStore, plugins, config, ...timed },
+    { ...nats, sender, clock: systemClock, logger, cluster, dataStore, plugins, config, launchHold, ...timed },
     { id, alone, serve: nats.serve },
   );
   let stopped: Promise<void> | undefined;

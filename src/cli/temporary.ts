@@ -24,6 +24,7 @@ async function main(stateDir: string): Promise<void> {
   const machine = await startMachine(claimed, {
     backend: "local",
     configFile: readSettings(stateDir).configFile,
+    launchHold: claimed.workWanted,
     logger,
     notify: (notice) => void tell({ notice }),
   });

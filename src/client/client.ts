@@ -6,14 +6,15 @@ import type { EventData, PublicEvent } from "../spec/events.js";
 import { REFERENCE_PREFIX } from "../spec/files.js";
 import { parseJson, type Json, type JsonObject } from "../spec/json.js";
 import type { ExecutionQuery, ListQuery, LogsQuery, Queries, RunQuery } from "../spec/queries.js";
-import type {
-  BriefSummary,
-  CacheEntry,
-  DefinitionSummary,
-  ExecutionSummary,
-  PoolSummary,
-  RunId,
-  Summary,
+import {
+  isFinished,
+  type BriefSummary,
+  type CacheEntry,
+  type DefinitionSummary,
+  type ExecutionSummary,
+  type PoolSummary,
+  type RunId,
+  type Summary,
 } from "../spec/summary.js";
 import { hasCode, SortieError } from "./errors.js";
 import type { Location } from "./locate.js";
@@ -98,6 +99,7 @@ export class Client {
       workingDirectory: this.location.backend === "local" ? process.cwd() : undefined,
       storeItems: (query) => this.session.ask((queries) => queries.storeItems(query)),
     });
+    this.location.wantWork();
     const answer = await this.session.send(namespace, (remote) => remote.submit(namespace, document), options.signal);
     const { name, uid, duplicate, version } = answer as EventData["dev.sortie.run.accepted"];
     return { namespace, name, uid, duplicate, ...(version !== undefined && { version }) };
@@ -108,7 +110,12 @@ export class Client {
     const signal = this.session.until(options.signal);
     const id = await this.identify(run);
     const feed = await this.session.feed(id.namespace);
-    const summary = await untilFinished(id, feed, () => this.summary(id), { ...options, signal });
+    const look = async (): Promise<Summary> => {
+      const seen = await this.summary(id);
+      if (!isFinished(seen.phase)) this.location.wantWork();
+      return seen;
+    };
+    const summary = await untilFinished(id, feed, look, { ...options, signal });
     for (;;) {
       try {
         return await this.withOutputs(summary, this.query(id), signal);
@@ -128,6 +135,7 @@ export class Client {
   /** The run's events from its start, each once, ending with `dev.sortie.run.finished`. */
   async *events(run: RunRef, { signal }: Cancellable = {}): AsyncGenerator<PublicEvent> {
     const { uid, ...query } = await this.identify(run);
+    this.location.wantWork();
     const events = this.session.stream((remote, until) => remote.events({ ...query, from: "start" }, until), signal);
     const seen = new Set<string>();
     for await (const event of events) {
@@ -183,6 +191,7 @@ export class Client {
 
   async *logs(run: RunRef, { signal, ...selection }: LogsOptions = {}): AsyncGenerator<Uint8Array> {
     const query = { ...(await this.pinned(run)), ...selection };
+    if (selection.follow) this.location.wantWork();
     yield* this.session.stream((remote, until) => remote.downloads.logs(query, until), signal);
   }
 

@@ -25,6 +25,8 @@ export interface Location {
   /** Known only for the engine of a state directory. */
   backend?: Backend;
   temporary: boolean;
+  /** A temporary engine starts no task until one of its clients has called this. */
+  wantWork(): void;
   /** Lets a temporary engine go. For its last client, this resolves once it has gone. */
   release(): Promise<void>;
 }
@@ -39,18 +41,26 @@ const STARTS = 5;
 export async function locate(options: LocateOptions, onLost: (error: unknown) => void): Promise<Location> {
   const natsUrl = options.natsUrl ?? (options.stateDir ? undefined : process.env.SORTIE_NATS_URL);
   if (natsUrl)
-    return { natsUrl, natsFiles: options.natsFiles ?? natsFilesOf({}), temporary: false, release: async () => {} };
+    return {
+      natsUrl,
+      natsFiles: options.natsFiles ?? natsFilesOf({}),
+      temporary: false,
+      wantWork: () => {},
+      release: async () => {},
+    };
 
   const stateDir = stateDirectory(options.stateDir);
   const first = await attachOrStart(stateDir, options);
   let hold: Socket | undefined;
   let released = false;
+  let wantsWork = false;
   const keep = ({ socket, temporary }: Attachment): void => {
     if (!temporary || released) return void socket.destroy();
     hold = socket.once("close", () => {
       hold = undefined;
       if (!released) attachOrStart(stateDir, options).then(keep, onLost);
     });
+    if (wantsWork) hold.write("\n");
   };
   keep(first);
 
@@ -58,6 +68,10 @@ export async function locate(options: LocateOptions, onLost: (error: unknown) =>
     natsUrl: first.natsUrl,
     backend: first.backend,
     temporary: first.temporary,
+    wantWork: () => {
+      if (!wantsWork) hold?.write("\n");
+      wantsWork = true;
+    },
     release: () => {
       released = true;
       return new Promise((gone) => (hold ? hold.end().once("close", () => gone()) : gone()));

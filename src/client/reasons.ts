@@ -204,6 +204,10 @@ export const WAITS = table({
     "The namespace's ResourceQuota is full.",
     "Wait for other pods to end, or have the quota raised. Waiting costs no retry.",
   ],
+  NoEngine: [
+    "Only a temporary engine is up, and it starts no task for a command that reads.",
+    "Start an engine with `sortie up`, or follow the run with `sortie wait`.",
+  ],
   ApiUnavailable: [
     "The API server does not answer, or asks for less traffic.",
     "Check the cluster. The engine keeps trying, at no cost in retries.",

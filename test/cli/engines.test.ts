@@ -107,6 +107,22 @@ test("a temporary engine that is killed comes back, and Ctrl-C aborts the run an
   expect([box.state("connection.json"), box.state("owner.json")]).toEqual([undefined, undefined]);
 });
 
+test("reading an unfinished run does not start its task on a temporary engine, and waiting for it does", async () => {
+  const { box } = sandbox();
+  const engine = await box.up();
+  const script = `echo $SORTIE_ATTEMPT >> '${box.path("starts")}'; ${box.gate("go")}`;
+  await box.sortie(["run", "--detach", box.write("left.json", task("left", script, { backoff: { initial: "1ms" } }))]);
+  const starts = () => readFileSync(box.path("starts"), "utf8");
+  await eventually(() => expect(starts()).toBe("0\n"));
+  await engine.stop();
+
+  await eventually(async () => expect((await box.json(["get", "left"])).waiting.reason).toBe("NoEngine"));
+  expect(starts()).toBe("0\n");
+  box.write("go", "");
+  expect(await box.json(["wait", "left"])).toMatchObject({ phase: "Succeeded" });
+  expect(starts()).toBe("0\n1\n");
+});
+
 test("no temporary engine opens the directory of a cluster", async () => {
   const { box } = sandbox();
   box.write("settings.json", { token: "t", backend: "kubernetes" });

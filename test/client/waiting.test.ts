@@ -27,7 +27,7 @@ function scripted() {
     close: async () => {},
   };
   const session = new Session(remote as unknown as Remote, new AbortController());
-  const client = new Client(session, { natsUrl: "", temporary: false, release: async () => {} });
+  const client = new Client(session, { natsUrl: "", temporary: false, wantWork: () => {}, release: async () => {} });
   onTestFinished(() => client.close());
   return { client, remote, emit };
 }

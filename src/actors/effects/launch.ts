@@ -18,6 +18,7 @@ export async function launch(job: Job<"task">, attempt: number): Promise<void> {
   const { services, run, signal } = job;
   const creation = new Creation(job, attempt);
   try {
+    if (services.launchHold?.aborted === false) await waitForRelease(job, attempt, services.launchHold);
     for (let failures = 0; !signal.aborted;) {
       const result = await services.api
         .run("launch", run.id.uid, signal, () => creation.try())
@@ -46,6 +47,13 @@ export async function launch(job: Job<"task">, attempt: number): Promise<void> {
   } finally {
     creation.leaveLine();
   }
+}
+
+async function waitForRelease(job: Job<"task">, attempt: number, hold: AbortSignal): Promise<void> {
+  const message = "the engine is temporary, and no command follows a run on it";
+  await job.send({ type: "createDelayed", attempt, reason: "NoEngine", message });
+  const over = AbortSignal.any([hold, job.signal]);
+  if (!over.aborted) await new Promise((resolve) => over.addEventListener("abort", resolve));
 }
 
 /** For an attempt that was closed while its create may have been in flight. */

@@ -29,6 +29,7 @@ export class Claim {
   private readonly server = createServer({ allowHalfOpen: true }, (socket) => this.admit(socket));
   private readonly sockets = new Set<Socket>();
   private readonly callers = new Set<Socket>();
+  private readonly wanting = new AbortController();
   private ready = false;
   private onIdle?: () => void;
 
@@ -41,6 +42,11 @@ export class Claim {
     const { port } = taken.server.address() as AddressInfo;
     writeState(stateDir, OWNER_FILE, { pid: process.pid, port, temporary } satisfies Owner);
     return taken;
+  }
+
+  /** Aborted once a caller has written anything, which is how it asks for tasks to run. */
+  get workWanted(): AbortSignal {
+    return this.wanting.signal;
   }
 
   open(connection: Connection): void {
@@ -82,7 +88,10 @@ export class Claim {
     };
     this.sockets.add(socket);
     this.callers.add(socket);
-    socket.on("error", leave).on("end", leave).resume();
+    socket
+      .on("error", leave)
+      .on("end", leave)
+      .on("data", () => this.wanting.abort());
     socket.on("close", () => this.sockets.delete(socket));
     if (this.ready) socket.write("\n");
   }

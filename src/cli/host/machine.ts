@@ -13,6 +13,7 @@ export interface MachineOptions {
   natsPort?: number;
   /** Without it, no HTTP is served. */
   http?: { port?: number; allowedHosts?: string[] };
+  launchHold?: AbortSignal;
   logger: Logger;
   notify: (line: string) => void;
 }

@@ -86,7 +86,7 @@ export type TaskEvent =
   | {
       type: "createDelayed";
       attempt: number;
-      reason: "Quota" | "CreateRefused" | "ApiUnavailable" | "StoreUnavailable";
+      reason: "Quota" | "CreateRefused" | "ApiUnavailable" | "StoreUnavailable" | "NoEngine";
       message: string;
     }
   | { type: "created"; attempt: number; resource: AttemptResource; wait?: Wait; plugin: PluginState }
