@@ -163,7 +163,7 @@ export class Client {
   /** Live runs, newest first, and then settled ones. */
   async *list({ allNamespaces, ...filters }: ListOptions = {}): AsyncGenerator<BriefSummary> {
     const namespace = allNamespaces ? "_" : this.namespaceOr(filters.namespace);
-    // A run that settles between two pages could be on both.
+    // Across a change of leader, a run that settles between two pages could be on both.
     const live = new Set<string>();
     let cursor: string | undefined;
     do {

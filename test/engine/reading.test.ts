@@ -15,7 +15,7 @@ describe("list", () => {
 
   async function pages(world: World, query: Partial<ListQuery>) {
     const all = [];
-    let cursor: string | undefined;
+    let { cursor } = query;
     do {
       const page = await world.queries.list({ namespace: "default", ...query, cursor });
       all.push(page.runs.map(({ name }) => name.at(-1)).join(""));
@@ -31,6 +31,18 @@ describe("list", () => {
     expect(await pages(world, { namespace: "_", limit: 3 })).toEqual(["876", "543", "210"]);
     world.finishPods();
   });
+
+  for (const limit of [1, 2, 3, 4]) {
+    simulate(`has each run once, where the live ones settle after a first page of ${limit}`, async (world) => {
+      await populate(world);
+      const { runs, next } = await world.queries.list({ namespace: "default", limit });
+      world.finishPods();
+      await world.advance("2s");
+      expect((await world.get("run-8")).settled).toBe(true);
+      const rest = await pages(world, { limit: 1, cursor: next });
+      expect([...runs.map(({ name }) => name.at(-1)), ...rest].join("")).toBe("87653210");
+    });
+  }
 
   simulate("filters by namespace, phase, label and time", async (world) => {
     const began = world.now;

@@ -15,7 +15,7 @@ import type { LogRecord } from "../run/records.js";
 import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
 import { commitLines, inspectionQueries } from "./inspection.js";
-import { listRuns } from "./list.js";
+import { lister } from "./list.js";
 import { readLogs } from "./logs.js";
 import { previewRecovery } from "./recovery.js";
 import { removeRun } from "./remove.js";
@@ -38,7 +38,7 @@ function queriesOf(reader: RunReader): Queries {
   const get: Queries["get"] = (query) => getSummary(reader, query);
   return {
     get,
-    list: (query) => listRuns(reader, get, query),
+    list: lister(reader, get),
     execution: (query) => getExecution(reader, query),
     ...inspectionQueries(reader),
     document: (query) => reader.read(query, (run) => run.accepted.document),

@@ -1,6 +1,8 @@
-import type { ListQuery, Queries } from "../../spec/queries.js";
+import { LRUCache } from "lru-cache";
+import { QueryError, type ListQuery, type Queries } from "../../spec/queries.js";
 import type { BriefSummary, Summary } from "../../spec/summary.js";
 import { briefOf } from "../run/summary.js";
+import type { RosterEntry } from "../supervisor.js";
 import type { RunReader } from "./runs.js";
 
 const DEFAULT_LIMIT = 50;
@@ -8,47 +10,93 @@ const MOST = 500;
 /** A page ends after this many runs have been looked at, so that a filter that matches little still answers soon. */
 const MOST_LOOKED_AT = 20_000;
 
-type Page = Awaited<ReturnType<Queries["list"]>>;
+/** The live runs that the listings in progress began with, in all. */
+const MOST_REMEMBERED = 1_000_000;
+const MOST_LISTINGS = 64;
 
-/** `live:` and the last live run's creation time and uid, or `settled:` and a position in the summaries. */
-type Cursor = `live:${string}` | `settled:${number}`;
+/** A live run's creation time and uid, or a position in the summaries. */
+type Place = string | number;
 
-export async function listRuns(reader: RunReader, get: Queries["get"], query: ListQuery): Promise<Page> {
+/** The runs that were live at a listing's first page, newest first. */
+type Beginning = { entry: RosterEntry; place: string }[];
+
+/**
+ * A listing keeps to the live runs of its first page, so one that settles between two pages is listed once. Where that
+ * is forgotten, as by a new leader, it goes on with those that are live now.
+ */
+export function lister(reader: RunReader, get: Queries["get"]): Queries["list"] {
+  const beginnings = new LRUCache<string, Beginning>({
+    max: MOST_LISTINGS,
+    maxSize: MOST_REMEMBERED,
+    sizeCalculation: (live) => live.length,
+  });
+  let listings = 0;
+
+  return async (query) => {
+    const { listing = `${reader.services.leader}.${listings++}`, after } = readCursor(query.cursor);
+    const key = `${query.namespace} ${listing}`;
+    const live = beginnings.get(key) ?? liveNow(reader, query.namespace);
+    const { runs, last } = await pageOf(newestFirst(reader, get, query, live, after), query);
+    if (last === undefined) return { runs };
+    if (live.length === 0) return { runs, next: `settled:${last}` };
+    beginnings.set(key, live);
+    return { runs, next: `live:${listing}/${last}` };
+  };
+}
+
+/** `live:LISTING/PLACE`, or `settled:POSITION` for a listing that began with no live run. */
+function readCursor(cursor = ""): { listing?: string; after?: Place } {
+  const [, listing, after] = /^(?:live:(.*)\/|settled:)(.+)$/.exec(cursor) ?? [];
+  return { listing, after: after !== undefined && /^\d+$/.test(after) ? Number(after) : after };
+}
+
+function liveNow({ supervisor }: RunReader, namespace: string): Beginning {
+  return supervisor
+    .entries()
+    .filter((entry) => namespace === "_" || namespace === entry.namespace)
+    .map((entry) => ({ entry, place: `${entry.createdAt} ${entry.uid}` }))
+    .sort((a, b) => (a.place < b.place ? 1 : -1));
+}
+
+/** `last` is absent on the last page. */
+async function pageOf(
+  all: AsyncIterable<{ summary: Summary; place: Place }>,
+  query: ListQuery,
+): Promise<{ runs: BriefSummary[]; last?: Place }> {
   const limit = Math.min(query.limit ?? DEFAULT_LIMIT, MOST);
   const runs: BriefSummary[] = [];
   let lookedAt = 0;
-  let last: Cursor | undefined;
-  for await (const { summary, cursor } of newestFirst(reader, get, query)) {
+  let last: Place | undefined;
+  for await (const { summary, place } of all) {
     const isMatch = matches(summary, query);
-    if ((isMatch && runs.length === limit) || ++lookedAt > MOST_LOOKED_AT) return { runs, next: last };
+    if ((isMatch && runs.length === limit) || ++lookedAt > MOST_LOOKED_AT) return { runs, last };
     if (isMatch) runs.push(briefOf(summary));
-    last = cursor;
+    last = place;
   }
   return { runs };
 }
 
 async function* newestFirst(
-  reader: RunReader,
+  { services }: RunReader,
   get: Queries["get"],
   query: ListQuery,
-): AsyncGenerator<{ summary: Summary; cursor: Cursor }> {
-  const { supervisor, services } = reader;
-  const namespace = query.namespace === "_" ? undefined : query.namespace;
-  const position = query.cursor?.startsWith("settled:") ? Number(query.cursor.slice("settled:".length)) : undefined;
-  const live = supervisor
-    .entries()
-    .filter((entry) => (namespace ?? entry.namespace) === entry.namespace)
-    .map((entry) => ({ entry, cursor: `live:${entry.createdAt} ${entry.uid}` as const }));
-  if (position === undefined) {
-    const rest = live.filter(({ cursor }) => query.cursor === undefined || cursor < query.cursor);
-    for (const { entry, cursor } of rest.sort((a, b) => (a.cursor < b.cursor ? 1 : -1)))
-      yield { summary: await get(entry), cursor };
+  live: Beginning,
+  after: Place | undefined,
+): AsyncGenerator<{ summary: Summary; place: Place }> {
+  const position = typeof after === "number" ? after : undefined;
+  for (const { entry, place } of position === undefined ? live : []) {
+    if (after !== undefined && place >= after) continue;
+    // It may have been removed since, and its name taken again.
+    const summary = await get(entry).catch((error: unknown) => {
+      if (!(error instanceof QueryError && error.code === "NotFound")) throw error;
+    });
+    if (summary?.uid === entry.uid) yield { summary, place };
   }
-  // A run that is settling is in both places for a moment.
   const listed = new Set(live.map(({ entry }) => entry.uid));
-  for await (const { run, position: at, filedAt } of services.bulletin.browse(namespace, position)) {
+  const namespace = query.namespace === "_" ? undefined : query.namespace;
+  for await (const { run, position: place, filedAt } of services.bulletin.browse(namespace, position)) {
     if (query.since !== undefined && filedAt < Date.parse(query.since) - CLOCK_SKEW_MS) return;
-    if (!listed.has(run.summary.uid)) yield { summary: run.summary, cursor: `settled:${at}` };
+    if (!listed.has(run.summary.uid)) yield { summary: run.summary, place };
   }
 }
 
