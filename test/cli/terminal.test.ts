@@ -119,3 +119,35 @@ test("on a terminal a workflow gets a line for each node that ends, once, above 
   ]);
   progress.stop();
 });
+
+test("in a pipe, what every attempt goes through gets a line only where it lasts", () => {
+  vi.useFakeTimers({ now: 0 });
+  const { output, written } = screen(false);
+  const progress = new Progress(output);
+  const { createdAt, counts } = array(0);
+  const see = (state: string, reason?: string) => {
+    const waiting = reason && { reason, message: "m" };
+    progress.update({ name: "job", phase: "Running", createdAt, counts, state, waiting, attempts: [{}] } as Summary);
+  };
+  see("NotStarted.WaitingForToken", "Token");
+  see("AllocationTokenAcquired.Creating");
+  see("Started.Queued", "Pending");
+  see("Started.Initializing", "ContainerCreating");
+  vi.advanceTimersByTime(5000);
+  see("Started.Initializing", "ContainerCreating");
+  see("Started.Initializing", "ContainerCreating");
+  see("Started.Running");
+  see("Started.Collecting", "Collecting");
+  expect(written).toEqual([
+    "job: NotStarted.WaitingForToken, waiting (Token): m\n",
+    "job: Started.Initializing, waiting (ContainerCreating): m\n",
+    "job: Started.Running\n",
+  ]);
+
+  const node = { name: "a", phase: "Pending", state: "Started", waiting: { reason: "Pending", message: "m" } };
+  progress.update({ ...array(0), nodes: [node] } as Summary);
+  expect(written).toHaveLength(3);
+  vi.advanceTimersByTime(5000);
+  progress.update({ ...array(0), nodes: [node] } as Summary);
+  expect(written.at(-1)).toBe("a: Pending, waiting (Pending): m\n");
+});

@@ -1,6 +1,7 @@
 import { flatten, hasOmissions, needsAnswer, openGates, signalCommand, type PlacedNode } from "../../client/nodes.js";
 import { count, describeNames, oneLine } from "../../client/wording.js";
 import type { Summary, Waiting } from "../../spec/summary.js";
+import { isRoutineWait, News } from "./news.js";
 import { detailOf } from "./node-views.js";
 import type { Line, Output } from "./output.js";
 import { doneOf, lasted, phaseOf } from "./phrases.js";
@@ -9,7 +10,7 @@ export const PLAIN_LINES_OF_AN_ARRAY = 20;
 
 /** A line for each node that ends and each gate that opens. In a pipe, also for each that starts or waits. */
 export class NodeProgress {
-  private readonly told = new Map<string, string>();
+  private readonly news = new News();
 
   /** `flags` are what another command needs to reach the same engine. */
   constructor(
@@ -31,7 +32,7 @@ export class NodeProgress {
   /** Of the run itself, or of one of its child runs. */
   showGates(run: Summary): void {
     for (const [path, waiting] of openGates(run)) {
-      if (!this.changes(`gate ${run.name} ${path}`, "open")) continue;
+      if (!this.news.take(`gate ${run.name} ${path}`, "open")) continue;
       this.output.printAll([
         [["bold", path], ": ", ["yellow", `waiting (${waiting.reason})`], `: ${oneLine(waiting.message)}`],
         ["  ", ["cyan", signalCommand(run, path, waiting, this.flags)]],
@@ -41,18 +42,13 @@ export class NodeProgress {
 
   private isNews(node: PlacedNode): boolean {
     const { phase, counts, attempts } = node;
-    if (phase !== "Pending" && phase !== "Running") return this.changes(`node ${node.path}`, phase);
+    if (phase !== "Pending" && phase !== "Running") return this.news.take(`node ${node.path}`, phase);
     const waiting = notableWait(node);
     if (this.output.isTerminal || needsAnswer(waiting) || (phase === "Pending" && !waiting)) return false;
     const step = counts ? Math.floor((doneOf(counts) / counts.total) * PLAIN_LINES_OF_AN_ARRAY) : attempts;
     // The waits of an array's shards come and go all the time.
-    return this.changes(`node ${node.path}`, [phase, step, !doneSome(node) && waiting?.reason].join());
-  }
-
-  private changes(subject: string, to: string): boolean {
-    const isNew = this.told.get(subject) !== to;
-    this.told.set(subject, to);
-    return isNew;
+    const wait = doneSome(node) ? undefined : waiting;
+    return this.news.take(`node ${node.path}`, [phase, step, wait?.reason].join(), wait && isRoutineWait(wait));
   }
 }
 

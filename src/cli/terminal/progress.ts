@@ -2,6 +2,7 @@ import { hasOmissions } from "../../client/nodes.js";
 import { count } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
 import type { Summary } from "../../spec/summary.js";
+import { isRoutineWait, News } from "./news.js";
 import { describeLiveNodes, NodeProgress, notableWait, PLAIN_LINES_OF_AN_ARRAY } from "./node-progress.js";
 import type { Output, Span } from "./output.js";
 import { describeCounts, doneOf } from "./phrases.js";
@@ -15,10 +16,10 @@ const AWAY = "The engine does not answer. Waiting for it to come back.";
 export class Progress {
   readonly nodes: NodeProgress;
   private readonly samples: { at: number; done: number }[] = [];
+  private readonly news = new News();
   private readonly ticker?: NodeJS.Timeout;
   private latest?: Summary;
   private away = false;
-  private lastChange?: string;
 
   constructor(
     private readonly output: Output,
@@ -45,9 +46,14 @@ export class Progress {
       summary.parallelism !== undefined
         ? Math.floor((done / summary.counts.total) * PLAIN_LINES_OF_AN_ARRAY)
         : summary.attempts?.length;
+    const waiting = summary.nodes ? undefined : notableWait(summary);
+    // Counts say how an array or a graph is doing, and a state adds nothing to them.
+    const hasCounts = summary.parallelism !== undefined && summary.counts.total > 0;
+    const isRoutine = waiting ? isRoutineWait(waiting) : !hasCounts && summary.state !== "Started.Running";
     this.report(
-      [summary.state, !summary.nodes && notableWait(summary)?.reason, summary.paused, step].join(),
+      [!hasCounts && summary.state, waiting?.reason, summary.paused, step].join(),
       `${summary.name}: ${this.describe(summary)}`,
+      isRoutine && !summary.paused,
     );
   }
 
@@ -66,9 +72,8 @@ export class Progress {
     this.output.setStatus(undefined);
   }
 
-  private report(change: string, line: string | false | undefined): void {
-    if (line && !this.output.isTerminal && change !== this.lastChange) this.output.print(line);
-    this.lastChange = change;
+  private report(change: string, line: string | false | undefined, isRoutine = false): void {
+    if (this.news.take("run", change, isRoutine) && line && !this.output.isTerminal) this.output.print(line);
   }
 
   private draw(): void {
