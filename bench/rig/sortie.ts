@@ -125,6 +125,10 @@ export class Sortie {
     return node(SORTIE, ...args, "--state-dir", this.stateDir, "-n", this.namespace);
   }
 
+  get inspectorUrl(): string {
+    return JSON.parse(readFileSync(join(this.stateDir, "connection.json"), "utf8")).inspectorUrl;
+  }
+
   async kill(): Promise<void> {
     await this.nats.close();
     await this.child.stop("SIGKILL");

@@ -106,3 +106,8 @@ spec:
   cron: "* * * * *"
   timeZone: Europe/Berlin
   task: { image: busybox:1.37, command: ["true"] }
+---
+apiVersion: sortie.dev/v1
+kind: Pipeline
+metadata: { name: thumbnails }
+spec: { image: busybox:1.37, command: [sleep, "3600"], replicas: 2 }

@@ -22,6 +22,7 @@ export const VIEWS: Record<string, [hash: string, act?: (page: Page) => Promise<
   approve: ["/runs/default/release-42", click("Approve")],
   recover: ["/runs/default/release-41", click("Recover run")],
   schedule: ["/runs/default/refresh-index"],
+  pipeline: ["/runs/default/thumbnails"],
   missing: ["/runs/default/absent"],
   pools: ["/pools"],
   submit: ["/submit"],

@@ -56,7 +56,9 @@ const step = z
   })
   .meta({ id: "Step" });
 
-const transitions = z.array(z.tuple([text, text])).describe("Pairs of source and target. The root's name is empty.");
+const transitions = z
+  .array(z.object({ from: text, to: text, event: text }))
+  .describe("The root state's name is empty, and so is the event of a transition that needs none.");
 
 export const travelSchema = z.object({
   last: recordNumber,

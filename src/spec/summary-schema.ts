@@ -125,7 +125,7 @@ export const definitionSummarySchema = describing<DefinitionSummary>("Definition
 
 export const nodePhaseSchema = z.enum([...PHASES, "Skipped"]);
 
-const nodes: z.ZodType<NodeSummary[]> = z.lazy(() => z.array(node));
+const nodes: z.ZodType<NodeSummary[]> = z.lazy(() => z.array(node)).meta({ id: "Nodes" });
 
 const node = describing<NodeSummary>("Node")(
   z.object({

@@ -23,3 +23,11 @@ export async function openPage(browser: Browser, url: string, options: BrowserCo
   await page.goto(url);
   return { page, faults };
 }
+
+/** A script that ends once the page has drawn such an element. Playwright's own waits look too seldom for timing. */
+export function shows(selector: string): string {
+  return `(async () => {
+    while (!document.querySelector(${JSON.stringify(selector)})) await new Promise((again) => setTimeout(again, 5));
+    await new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)));
+  })()`;
+}

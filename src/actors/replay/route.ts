@@ -1,10 +1,11 @@
 import { createActor, type AnyEventObject, type AnyStateMachine, type AnyStateNode } from "xstate";
 import { stateName } from "../../machines/execution.js";
+import type { Travel } from "../../spec/scene.js";
 
 /** The way that one event took through a statechart, with the states that it only passed through. */
 export interface Route {
   /** Source and target, as the definition has them. */
-  transitions: [string, string][];
+  transitions: Travel["taken"];
   states: string[];
 }
 
@@ -25,8 +26,8 @@ export function routeOf(
     inspect(seen) {
       if (seen.type !== "@xstate.microstep") return;
       route.states.push(stateName((seen.snapshot as unknown as { value: unknown }).value));
-      for (const { source, target = [] } of seen._transitions)
-        route.transitions.push(...target.map((each): [string, string] => [nameOf(source), nameOf(each)]));
+      for (const { source, target = [], eventType } of seen._transitions)
+        route.transitions.push(...target.map((each) => ({ from: nameOf(source), to: nameOf(each), event: eventType })));
     },
   });
   actor.start().send(event);
@@ -42,7 +43,7 @@ export function routeOfBirth(machine: AnyStateMachine, state: string): Route {
     for (const target of node.always?.flatMap((each) => each.target ?? []) ?? []) {
       const leaf = leafOf(target);
       const route: Route = {
-        transitions: [...transitions, [nameOf(node), nameOf(target)]],
+        transitions: [...transitions, { from: nameOf(node), to: nameOf(target), event: "" }],
         states: [...states, nameOf(leaf)],
       };
       if (!routes.has(leaf)) routes.set(leaf, route);

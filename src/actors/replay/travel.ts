@@ -29,7 +29,9 @@ export function travelOf(history: History, path: string, at?: number): Travel {
   const { frames, stops, marks } = storyOf(history, path, track);
   const position = countUpTo(frames, n);
   const routes = track ? routesOf(track, n) : [];
-  const taken = new Map(routes.flatMap((route) => route.transitions).map((pair) => [pair.join(" "), pair]));
+  const taken = new Map(
+    routes.flatMap((route) => route.transitions).map((each) => [Object.values(each).join(" "), each]),
+  );
   return {
     last,
     stops,

@@ -29,7 +29,9 @@ const STATUS: Partial<Record<ErrorCode, 400 | 403 | 404 | 409 | 503>> = {
 const limitBody = bodyLimit({
   maxSize: LIMITS.documentBytes,
   onError: (c) =>
-    c.json({ error: { code: "Invalid", message: `A request may have ${LIMITS.documentBytes / 1024} KiB.` } }, 413),
+    c.json({ error: { code: "Invalid", message: `A request may have ${LIMITS.documentBytes / 1024} KiB.` } }, 413, {
+      Connection: "close",
+    }),
 });
 
 export function api(source: Source, token: string): Hono<Env> {

@@ -38,7 +38,10 @@ function moveTo(hash: string): void {
   for (const listener of listeners) listener();
 }
 
-addEventListener("hashchange", () => moveTo(location.hash));
+addEventListener("hashchange", () => {
+  moveTo(location.hash);
+  scrollTo(0, 0);
+});
 
 function subscribe(listener: () => void): () => void {
   listeners.add(listener);

@@ -27,9 +27,7 @@ export class LiveSource implements Source {
   async view(query: ViewQuery): Promise<View> {
     const { client, shared } = this.engine;
     const { namespace, name, path, at } = query;
-    const summary = await shared.ask(["get", namespace, name], () =>
-      client.session.ask((queries) => queries.get({ namespace, name })),
-    );
+    const summary = await this.summaryOf(query);
     const scene =
       at === undefined && !summary.settled
         ? await shared.ask(["scene", summary.uid, path], () =>
@@ -39,8 +37,13 @@ export class LiveSource implements Source {
     return explained(await (scene ? this.present(summary, scene, query) : this.past(summary, query)));
   }
 
-  given(query: PathQuery): Promise<Given> {
-    return this.engine.client.session.ask((queries) => queries.given(query));
+  /** The engine would replay a settled run for this, so it is asked only for what needs its store. */
+  async given(query: PathQuery): Promise<Given> {
+    const summary = await this.summaryOf(query);
+    const replayed = summary.settled ? this.replays.of(summary) : undefined;
+    const given =
+      replayed?.complete && !replayed.stop ? await replayed.thread.call("given", summary.uid, query.path) : undefined;
+    return given && !given.unknown ? given : this.engine.client.session.ask((queries) => queries.given(query));
   }
 
   export(run: RunQuery, signal: AbortSignal): AsyncIterable<Uint8Array> {
@@ -49,6 +52,13 @@ export class LiveSource implements Source {
 
   async close(): Promise<void> {
     await Promise.all([this.engine.client.close(), this.replays.close()]);
+  }
+
+  private summaryOf({ namespace, name }: RunQuery): Promise<Summary> {
+    const { client, shared } = this.engine;
+    return shared.ask(["get", namespace, name], () =>
+      client.session.ask((queries) => queries.get({ namespace, name })),
+    );
   }
 
   private async present(summary: Summary, scene: View, { path, history }: ViewQuery): Promise<View> {
@@ -70,7 +80,10 @@ export class LiveSource implements Source {
       records > 0 && ((at !== undefined && at < records) || (!reading && (!stop || at !== undefined)));
     if (at === undefined || at >= replayed.records) await this.readAWhile(summary);
     // The scrubber's end moves on with the run, though no moment waits for that.
-    else void this.engine.shared.ask(["read", summary.uid], () => this.replays.catchUp(summary, false)).catch(() => {});
+    else
+      void this.engine.shared
+        .ask(["read", summary.uid], () => this.replays.catchUp(summary, summary.settled))
+        .catch(() => {});
 
     const view = has(replayed) ? await replayed.thread.call("view", summary.uid, path, at) : sketchOf(summary, path);
     const faults = [...(view.faults ?? []), ...(replayed.stop ? [replayed.stop] : [])];
@@ -78,8 +91,8 @@ export class LiveSource implements Source {
     // A parked run's summary says so, and its log cannot.
     const isParked = at === undefined && summary.waiting?.reason === "Parked";
     const execution = isParked && view.execution ? { ...view.execution, waiting: summary.waiting } : view.execution;
-    // A run is settled once its summary is filed, which is just before its log says so.
-    const run = at === undefined ? { ...view.run, settled: summary.settled } : view.run;
+    // Of the present at every moment, since it says whether the log can still grow.
+    const run = { ...view.run, settled: summary.settled };
     return { ...view, run, execution, faults, reading: isLoading && !replayed.stop ? replayed.records : undefined };
   }
 

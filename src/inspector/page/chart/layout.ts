@@ -9,7 +9,8 @@ export interface Layout {
   bounds: Rect;
 }
 
-const ROUNDS = 4;
+/** How much a crossing counts in each round. Lines first take their direct ways, and then make room for each other. */
+const ROUNDS = [0.1, 0.5, 1];
 
 /** Short lines go first. Then each is taken up and found again, now that it can see all the others. */
 export function layOut(chart: Chart): Layout {
@@ -23,18 +24,35 @@ export function layOut(chart: Chart): Layout {
     );
   };
   const order = links.toSorted((a, b) => spanOf(a) - spanOf(b));
-  const found = new Map<Link, Wire>();
-  for (let round = 0; round < ROUNDS; round++) {
+  for (const strictness of ROUNDS) {
     for (const link of order) {
-      if (found.has(link)) board.lay(found.get(link)!, -1);
-      found.delete(link);
-      found.set(link, board.find(link, [...found.values()]));
-      board.lay(found.get(link)!, 1);
+      board.lift(link);
+      board.lay(board.find(link, strictness));
     }
   }
-  const wires = [...found.values()];
+  for (const [position, one] of order.entries()) {
+    for (const other of order.slice(0, position)) if (isEntangled(board, one, other)) trySwap(board, one, other);
+  }
+  const wires = [...board.wires.values()];
   const points = wires.flatMap((wire) => wire.cells.map(([x, y]) => ({ x, y, width: 0, height: 0 })));
   return { boxes, wires, bounds: grown(boundsOf([...boxes, ...wires.map((wire) => wire.label), ...points]), 1.5) };
+}
+
+/** Two lines with an end in common may each be best given the other, and yet better the other way round. */
+function isEntangled({ wires }: Board, one: Link, other: Link): boolean {
+  const isFar = (link: Link): boolean => wires.get(link)!.cells.length > 12;
+  return (one.from === other.from || one.to === other.to) && isFar(one) && isFar(other);
+}
+
+function trySwap(board: Board, ...links: [Link, Link]): void {
+  const layBoth = (find: (link: Link) => Wire): { wires: Wire[]; cost: number } => {
+    for (const link of links) board.lift(link);
+    const wires = links.map((link) => board.lay(find(link)));
+    return { wires, cost: wires[0]!.cost + wires[1]!.cost };
+  };
+  const before = links.map((link) => board.wires.get(link)!);
+  const old = layBoth((link) => board.priced(before[links.indexOf(link)]!));
+  if (layBoth((link) => board.find(link, 1)).cost >= old.cost) layBoth((link) => old.wires[links.indexOf(link)]!);
 }
 
 function boundsOf(rects: Rect[]): Rect {

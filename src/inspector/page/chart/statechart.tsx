@@ -3,7 +3,8 @@ import type { Travel } from "../../../spec/scene.js";
 import type { Chart } from "../../chart.js";
 import { get, useData } from "../api.js";
 import type { Tone } from "../ui/phase.js";
-import { contains, grown, type Point, type Wire } from "./board.js";
+import type { Wire } from "./board.js";
+import type { Point } from "./search.js";
 import { CELL, type Box, type Rect } from "./boxes.js";
 import { layOut, type Layout } from "./layout.js";
 
@@ -31,11 +32,12 @@ export function Statechart({ machine, state, tone = "Running", travel }: Props):
   const { boxes, wires, bounds } = layouts.get(machine) ?? layouts.set(machine, layOut(chart)).get(machine)!;
 
   const isIn = ({ id }: Box, leaf: string | undefined): boolean => leaf === id || leaf?.startsWith(`${id}.`) === true;
-  const lightOf = ({ link }: Wire): (typeof LIGHTS)[number] => {
-    const has = (pairs: Travel["taken"] = []): boolean =>
-      pairs.some(([from, to]) => link.edges.some((edge) => edge.from === from && edge.to === to));
-    return has(travel?.latest) ? "latest" : has(travel?.taken) ? "taken" : "untaken";
-  };
+  const lightOf = (wire: Wire): (typeof LIGHTS)[number] =>
+    eventsOn(wire, travel?.latest).length > 0
+      ? "latest"
+      : eventsOn(wire, travel?.taken).length > 0
+        ? "taken"
+        : "untaken";
   const { x, y, width, height } = scaled(bounds);
   return (
     <div className={`statechart tone-${tone === "Pending" ? "Running" : tone} ${state ? "lit" : ""}`}>
@@ -62,14 +64,17 @@ export function Statechart({ machine, state, tone = "Running", travel }: Props):
             <path className="gap" d={pathOf(wire.cells.slice(1, -1))} />
             <path d={pathOf(wire.cells, 6)} />
             <path className="head" d={headOf(wire.cells)} />
-            <Label
-              wire={wire}
-              isFramed={boxes.some((box) => box.kind === "compound" && contains(grown(box, 1), wire.label))}
-            />
+            <Label wire={wire} events={eventsOn(wire, lightOf(wire) === "latest" ? travel?.latest : travel?.taken)} />
           </g>
         ))}
       </svg>
     </div>
+  );
+}
+
+function eventsOn({ link }: Wire, transitions: Travel["taken"] = []): string[] {
+  return transitions.flatMap(({ from, to, event }) =>
+    link.sources.includes(from) && link.to === to && link.lines.some((line) => line.event === event) ? [event] : [],
   );
 }
 
@@ -81,7 +86,7 @@ function State({ box, light }: { box: Box; light: string }): ReactNode {
     : [rect.x + rect.width / 2 + (box.initial ? 4 : 0), rect.y + rect.height / 2];
   return (
     <g className={`state ${box.kind} ${light}`} data-state={box.id}>
-      {box.kind === "group" && <title>Each state in this frame has the transitions that leave the frame.</title>}
+      {box.kind === "group" && <title>Each state in this frame has the transitions that start at the frame.</title>}
       <rect {...rect} rx={box.kind === "any" ? 12 : isFrame ? 10 : 7} />
       {box.initial && (
         <circle cx={rect.x + (isFrame ? 13 : 10)} cy={y} r={2.5}>
@@ -95,14 +100,19 @@ function State({ box, light }: { box: Box; light: string }): ReactNode {
   );
 }
 
-function Label({ wire, isFramed }: { wire: Wire; isFramed: boolean }): ReactNode {
+function Label({ wire, events }: { wire: Wire; events: string[] }): ReactNode {
   const rect = scaled(wire.label);
   return (
     <>
-      <rect {...rect} rx={4} className={isFramed ? "framed" : undefined} />
+      <rect {...rect} rx={6} />
       {wire.link.lines.map((line, position) => (
-        <text key={position} x={rect.x + rect.width / 2} y={rect.y + 7.5 + position * 13}>
-          {line}
+        <text
+          key={position}
+          className={events.length === 0 || events.includes(line.event) ? undefined : "other"}
+          x={rect.x + rect.width / 2}
+          y={rect.y + 8.5 + position * 13}
+        >
+          {line.text}
         </text>
       ))}
     </>

@@ -39,7 +39,7 @@ export function Actions({ view: { run }, at }: Stage): ReactNode {
             {run.paused ? "Resume" : "Pause"} {noun}
           </Direct>
           <button className="danger" onClick={() => setDialog("abort")}>
-            Abort {noun}
+            {isStanding(run) ? "Delete" : "Abort"} {noun}
           </button>
         </>
       )}
@@ -48,7 +48,7 @@ export function Actions({ view: { run }, at }: Stage): ReactNode {
           Recover run
         </button>
       )}
-      {dialog === "abort" && <Abort run={run} close={close} />}
+      {dialog === "abort" && (isStanding(run) ? <Delete run={run} close={close} /> : <Abort run={run} close={close} />)}
       {dialog === "recover" && <Recover run={run} close={close} />}
       {dialog === "share" && <Share close={close} />}
     </div>
@@ -94,6 +94,22 @@ function Abort({ run, close }: Props): ReactNode {
           </span>
         </label>
       )}
+    </Dialog>
+  );
+}
+
+function Delete({ run, close }: Props): ReactNode {
+  return (
+    <Dialog
+      title={`Delete ${run.name}?`}
+      confirm="Delete"
+      isDanger
+      close={close}
+      act={() => command(run, { type: "delete" })}
+    >
+      <p className="soft">
+        {run.kind === "Pipeline" ? "Its workers are stopped." : "It starts no more runs. Those in progress go on."}
+      </p>
     </Dialog>
   );
 }

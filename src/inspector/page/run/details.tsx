@@ -77,9 +77,13 @@ function Outputs({ view: { run, path }, execution }: Stage & { execution: Execut
   );
 }
 
-/** A dynamic step has no inputs until it has its workflow. For a large run, they wait until its log has been read. */
+/** A dynamic step has no inputs until it has its workflow. They also wait until the log has been read. */
 export function useGiven({ view }: Stage): Given | undefined {
-  const isReady = view.execution && view.records !== undefined && view.execution.state !== "NotStarted.Generating";
+  const isReady =
+    view.execution &&
+    view.records !== undefined &&
+    view.reading === undefined &&
+    view.execution.state !== "NotStarted.Generating";
   return useData<Given>(isReady ? runUrl(view.run, "inputs", { path: view.path }) : undefined).data;
 }
 
@@ -101,11 +105,9 @@ function Inputs(stage: Stage): ReactNode {
 function Attempt({ view, now, attempt, isLatest }: Stage & { attempt: AttemptSummary; isLatest: boolean }): ReactNode {
   const { failure, warnings = [], logLinks = [] } = attempt;
   const phase = failure ? "Failed" : view.execution!.phase;
-  const failures = view.travel?.marks.filter((mark) => mark.failed && mark.path === view.path);
-  const failedAt =
-    failure && failures?.length === view.travel?.marks.filter((mark) => mark.failed).length
-      ? failures?.[attempt.attempt]?.n
-      : undefined;
+  const endedAt = Date.parse(attempt.finishedAt ?? "");
+  const mark = view.travel?.marks.find(({ failed, path, at }) => failed && path === view.path && at === endedAt);
+  const failedAt = mark?.n === view.travel?.moment?.n ? undefined : mark?.n;
   return (
     <details className="attempt" open={isLatest}>
       <summary>

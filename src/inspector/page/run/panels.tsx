@@ -57,9 +57,7 @@ export function Logs(stage: Stage): ReactNode {
           </select>
         )}
         <span className="spacer soft">
-          {travel?.moment
-            ? "All that the attempt printed, also after this moment"
-            : "What the attempt prints, as it comes"}
+          {travel?.moment ? "All that the attempt printed, also after this moment" : `The output of ${container}`}
         </span>
         <button className="quiet" onClick={() => void download(url(), `${run.name}.log`)}>
           <Icon name="download" /> Download
