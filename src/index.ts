@@ -1,6 +1,7 @@
 export type {
   AbortOptions,
   Accepted,
+  BackfillOptions,
   Cancellable,
   Client,
   Eviction,
@@ -29,6 +30,7 @@ export { why, type Explanation } from "./client/why.js";
 export type { Signal } from "./spec/command.js";
 export type { Document } from "./spec/document.js";
 export type { EventData, EventType, PublicEvent } from "./spec/events.js";
+export type { CleanupOptions, CleanupReport } from "./spec/queries.js";
 export type { Blame, Failure } from "./spec/failure.js";
 export { parseJson, stringifyJson, WholeFloat, type Json, type JsonObject } from "./spec/json.js";
 export type {

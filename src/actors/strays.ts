@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
 import { isKind, POD } from "../spec/kubernetes.js";
+import type { CleanedResource } from "../spec/queries.js";
 import type { RunId } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import type { AttemptId, PipelineId } from "./effects/identity.js";
@@ -15,7 +16,7 @@ import type { Services } from "./services.js";
 export type Owner = AttemptId | PipelineId;
 
 /** What the log says of a resource's run. */
-export type Standing = "live" | "closed" | "unknown";
+export type Standing = CleanedResource["standing"];
 
 const LOOK_UPS_AT_ONCE = 16;
 /** Those beyond it wait for the next sweep. */

@@ -192,6 +192,9 @@ export async function runProgram(args: string[]): Promise<number> {
     .addOption(label())
     .option("--force", "stop a workflow's finally nodes too")
     .option("--reason <text>", "kept in the run's summary");
+  define("delete <run>", "End a pipeline, a schedule or any live run", async () => (await control()).deleteRun, [
+    "sortie delete nightly",
+  ]);
   define("signal <run> <node>", "Answer a workflow's gate", async () => (await import("./commands/signal.js")).signal, [
     "sortie signal release approve --approve",
     "sortie signal release approve --reject --reason 'accuracy fell'",
@@ -206,9 +209,40 @@ export async function runProgram(args: string[]): Promise<number> {
     "sortie pause resize",
   ]);
   define("resume <run>", "Let a paused run go on", async () => (await control()).resume, ["sortie resume resize"]);
-  define("scale <run>", "Change the parallelism of an array or a workflow", async () => (await control()).scale, [
+  define("scale <run>", "Change a run's parallelism, or a pipeline's replicas", async () => (await control()).scale, [
     "sortie scale resize 500",
   ]).argument("<parallelism>", "the most shards in progress at once", integer(1));
+  define(
+    "backfill <run>",
+    "Run a schedule for its times in a range",
+    async () => (await import("./commands/backfill.js")).backfill,
+    [
+      "sortie backfill nightly --from 2027-01-01 --to 2027-01-31T23:59:59Z --parallelism 4",
+      "sortie backfill nightly --from 7d --detach",
+      "sortie backfill nightly --cancel",
+    ],
+  )
+    .option("--from <time>", "the first time that counts, or this long ago", time)
+    .option("--to <time>", "the last time that counts (default: now)", time)
+    .option("--parallelism <n>", "the most runs in progress at once (default: 1)", integer(1))
+    .option("-d, --detach", "leave it going, once it has begun")
+    .addOption(
+      new Option("--cancel", "start no more of the backfill in progress").conflicts(["from", "to", "parallelism"]),
+    );
+  define(
+    "cleanup",
+    "Remove what has our labels and belongs to no live run",
+    async () => (await import("./commands/cleanup.js")).cleanup,
+    [
+      "sortie cleanup --dry-run",
+      "sortie cleanup --finalizers    # before an uninstall",
+      "sortie cleanup --kubeconfig ~/.kube/config --installation 5f0c1e9a2b7d4c38",
+    ],
+  )
+    .option("--dry-run", "only say what would be done")
+    .option("--finalizers", "delete nothing, and release our finalizer on everything, live runs too")
+    .option("--kubeconfig <file>", "work on this cluster with no engine, so that no run counts as live")
+    .option("--installation <id>", "with --kubeconfig: whose resources, as --dry-run shows them");
   define("pools [pool]", "Show token pools, or resize one", async () => (await control()).pools, [
     "sortie pools",
     "sortie pools gpus            # its holders and its queue",

@@ -5,7 +5,15 @@ import type { Document, RunDocument } from "../spec/document.js";
 import type { EventData, PublicEvent } from "../spec/events.js";
 import { REFERENCE_PREFIX } from "../spec/files.js";
 import { parseJson, type Json, type JsonObject } from "../spec/json.js";
-import type { ExecutionQuery, ListQuery, LogsQuery, Queries, RunQuery } from "../spec/queries.js";
+import type {
+  CleanupOptions,
+  CleanupReport,
+  ExecutionQuery,
+  ListQuery,
+  LogsQuery,
+  Queries,
+  RunQuery,
+} from "../spec/queries.js";
 import {
   isFinished,
   type BriefSummary,
@@ -50,10 +58,20 @@ export interface Accepted extends RunId {
   duplicate: boolean;
   /** Where the document was a Definition: the version that it is stored as. No run has started. */
   version?: number;
+  /** It changed a pipeline or a schedule. */
+  updated?: true;
 }
 
 /** A part of a run. With neither field, the run's own execution. */
 export type Place = Pick<ExecutionQuery, "node" | "index">;
+
+export interface BackfillOptions extends Cancellable {
+  /** ISO times. Both ends count. */
+  from: string;
+  to: string;
+  /** The most runs in progress at once. Default 1. */
+  parallelism?: number;
+}
 
 export interface AbortOptions extends Cancellable {
   reason?: string;
@@ -101,11 +119,14 @@ export class Client {
     });
     this.location.wantWork();
     const answer = await this.session.send(namespace, (remote) => remote.submit(namespace, document), options.signal);
-    const { name, uid, duplicate, version } = answer as EventData["dev.sortie.run.accepted"];
-    return { namespace, name, uid, duplicate, ...(version !== undefined && { version }) };
+    const { name, uid, duplicate, version, updated } = answer as EventData["dev.sortie.run.accepted"];
+    return { namespace, name, uid, duplicate, ...(version !== undefined && { version }), ...(updated && { updated }) };
   }
 
-  /** Resolves once the run has finished, in whatever phase. It outlasts a restart of the engine or of NATS. */
+  /**
+   * Resolves once the run has finished, in whatever phase, or a pipeline or a schedule has taken up its document.
+   * It outlasts a restart of the engine or of NATS.
+   */
   async wait(run: RunRef, options: WaitOptions = {}): Promise<Summary> {
     const signal = this.session.until(options.signal);
     const id = await this.identify(run);
@@ -244,6 +265,27 @@ export class Client {
 
   scale(run: RunRef, parallelism: number, { signal }: Cancellable = {}): Promise<RunId> {
     return this.command(run, { type: "scale", parallelism }, signal);
+  }
+
+  /** Ends a live run. A pipeline's workers go, and a schedule's runs in progress go on. `wait` tells when it has ended. */
+  delete(run: RunRef, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "delete" }, signal);
+  }
+
+  /** Starts a schedule's runs for its times in the range. Its summary has the progress. */
+  backfill(run: RunRef, { signal, ...range }: BackfillOptions): Promise<RunId> {
+    return this.command(run, { type: "backfill", ...range }, signal);
+  }
+
+  /** The runs that it has started go on. */
+  cancelBackfill(run: RunRef, { signal }: Cancellable = {}): Promise<RunId> {
+    return this.command(run, { type: "cancelBackfill" }, signal);
+  }
+
+  /** Removes what has this installation's labels and belongs to no live run. With no namespace, it looks in all. */
+  async cleanup(options: CleanupOptions = {}): Promise<CleanupReport> {
+    const namespace = this.namespace === undefined ? "_" : this.namespaceOr();
+    return this.session.ask((queries) => queries.cleanup({ ...options, namespace }));
   }
 
   /** Starts a new run that keeps every success of this finished one. */

@@ -1,4 +1,4 @@
-import { isFinished, type RunId, type Summary } from "../spec/summary.js";
+import { hasResult, isStanding, type RunId, type Summary } from "../spec/summary.js";
 import { hasCode } from "./errors.js";
 import type { Feed } from "./feed.js";
 
@@ -14,6 +14,8 @@ export interface WaitOptions {
 const PROGRESS_POLL_MS = 500;
 /** A large graph has thousands of events a second, and each summary costs the engine time. */
 const EVENT_POLL_MS = 50;
+/** No event says that a pipeline or a schedule has its result. */
+const STANDING_POLL_MS = 200;
 /** The finish comes as an event, so this only notices a run that has gone. */
 const QUIET_POLL_MS = 10_000;
 
@@ -36,7 +38,8 @@ export function untilFinished(
       let pauseMs = onProgress ? PROGRESS_POLL_MS : QUIET_POLL_MS;
       try {
         const summary = await look();
-        if (isFinished(summary.phase)) return resolve(summary);
+        if (hasResult(summary)) return resolve(summary);
+        if (isStanding(summary)) pauseMs = STANDING_POLL_MS;
         if (!over) onProgress?.(summary);
       } catch (error) {
         if (!hasCode(error, "Unavailable")) throw error;

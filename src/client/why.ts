@@ -4,6 +4,7 @@ import { isFinished, type AttemptSummary, type Cause, type ExecutionSummary } fr
 import { hasCode } from "./errors.js";
 import { isArray, joinPath, needsAnswer, placeWithin } from "./nodes.js";
 import { FAILURES, MISSES, WAITS } from "./reasons.js";
+import { explainStanding } from "./why-standing.js";
 import { answersFor, describeWorkflow, leadsOf, surveyNodes } from "./why-workflow.js";
 import {
   count,
@@ -33,6 +34,7 @@ const SHOWN_ATTEMPTS = 5;
 
 /** `trail` has what the failure or the wait leads to, step by step. Without it, a workflow's tree has to do. */
 export function why(subject: Subject, trail: Subject[] = []): Explanation {
+  if ((subject.pipeline ?? subject.schedule) && subject.state !== "Parked") return explainStanding(subject);
   const last = trail.at(-1) ?? subject;
   const who = trail.length === 0 ? "It" : describePlace(last, subject);
   const core = last.nodes ? explainWorkflow(last, who) : isArray(last) ? explainArray(last) : explainTask(last, who);

@@ -45,7 +45,8 @@ export interface EventData {
   "dev.sortie.run.accepted": Answer & {
     uid: string;
     duplicate: boolean;
-    /** Of a definition, a pipeline or a schedule. */ version?: number;
+    /** Where it stored a definition. */ version?: number;
+    /** It changed a pipeline or a schedule. */ updated?: true;
   };
   "dev.sortie.run.rejected": Answer & { error: Rejection };
   "dev.sortie.command.applied": Answer & { uid: string; command: Command };

@@ -68,6 +68,32 @@ export interface UploadQuery {
   last: boolean;
 }
 
+export interface CleanupOptions {
+  dryRun?: boolean;
+  /** Deletes nothing, and takes our finalizer off everything, live runs' resources too. */
+  finalizers?: boolean;
+}
+
+export interface CleanedResource {
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  installation: string;
+  /** What the log says of its run. */
+  standing: "live" | "closed" | "unknown";
+  /** `delete` releases it too. */
+  action: "delete" | "release";
+  /** Why that failed. */
+  error?: string;
+}
+
+export interface CleanupReport {
+  resources: CleanedResource[];
+  /** Where it could not look. */
+  unlisted: { apiVersion: string; kind: string; namespace?: string; error: string }[];
+}
+
 /** What a client can ask of the leading engine. Each fails with a `QueryError`. */
 export interface Queries {
   get(query: RunQuery): Promise<Summary>;
@@ -100,6 +126,8 @@ export interface Queries {
   evict(query: { namespace: string; keys?: string[]; run?: string }): Promise<{ evicted: number }>;
   /** Removes a run that has finished, with its log, its events and the data that nothing else uses. */
   remove(query: RunQuery & { uid: string }): Promise<null>;
+  /** `namespace` may be `_`, for every one. */
+  cleanup(query: CleanupOptions & { namespace: string }): Promise<CleanupReport>;
   pools(query: { namespace: "_" }): Promise<PoolSummary[]>;
   /** The size holds until the configured size changes. */
   resizePool(query: { namespace: "_"; name: string; size: number }): Promise<PoolSummary>;

@@ -18,6 +18,13 @@ export function isStanding<Some extends { kind: string }>(
   return some.kind === "Pipeline" || some.kind === "Schedule";
 }
 
+const STATES_AT_REST = new Set(["Running", "Standby", "Crashing", "Failed", "Paused", "Active"]);
+
+/** A run has finished, or a pipeline or a schedule has taken its latest document up, for better or worse. */
+export function hasResult(summary: Pick<Summary, "kind" | "phase" | "state">): boolean {
+  return isFinished(summary.phase) || (isStanding(summary) && STATES_AT_REST.has(summary.state));
+}
+
 export interface RunId {
   namespace: string;
   name: string;

@@ -72,7 +72,7 @@ for (const reason of [
       reason,
       message: expect.stringMatching(/kubelet's words|Insufficient cpu/),
     });
-    expect(await apply(world, pipeline("p"))).toMatchObject({ version: 2, duplicate: false });
+    expect(await apply(world, pipeline("p"))).toMatchObject({ updated: true, duplicate: false });
     await world.reach("p", "Running");
     expect(statesOf(world, "p")).toEqual(["Starting", "Crashing", "Restarting", "Running"]);
     await remove(world, "p");

@@ -57,8 +57,8 @@ simulate("another document updates it, the same one is a duplicate, and a name k
   const { uid } = await apply(world, schedule("tick", { cron: "@daily" }));
   await advanceTo(world, "2027-01-01T00:02:30Z");
   const changed = schedule("tick", { cron, task: { ...TIMED, env: { AT: "new ${{ run.scheduledTime }}" } } });
-  expect(await apply(world, changed)).toMatchObject({ uid, duplicate: false, version: 2 });
-  expect(await apply(world, changed)).toMatchObject({ uid, duplicate: true, version: 2 });
+  expect(await apply(world, changed)).toMatchObject({ uid, duplicate: false, updated: true });
+  expect(await apply(world, changed)).toMatchObject({ uid, duplicate: true });
   expect((await apply(world, task("tick"))).error.message).toContain("cannot change its kind");
   expect((await apply(world, schedule("tick", { cron, ref: "absent" }))).error.code).toBe("NotFound");
   await advanceTo(world, "2027-01-01T00:03:30Z");
@@ -74,8 +74,8 @@ simulate("another document updates it, the same one is a duplicate, and a name k
 simulate("updates that are delivered again are applied once", { faults: { lostAcks: 0.7 } }, async (world) => {
   const sequences = [1, 2, 2, 3, 1].map((minute) => world.submit(schedule("tick", { cron: `${minute} 5 * * *` })));
   await world.until(() => world.inbox.held.size === 0);
-  for (const [at, version] of [1, 2, 2, 3, 4].entries())
-    expect((await world.answerTo(sequences[at]!)).data.version).toBe(version);
+  for (const [at, updated] of [undefined, true, undefined, true, true].entries())
+    expect((await world.answerTo(sequences[at]!)).data.updated).toBe(updated);
   expect((await world.get("tick")).schedule).toMatchObject({ version: 4, cron: "1 5 * * *" });
   await command(world, "tick", DELETE);
 });

@@ -8,7 +8,7 @@ const timeZone = "America/New_York";
 simulate("a schedule starts a run of its own at each time, named for the instant", async (world) => {
   const pods = watchPods(world);
   const accepted = await apply(world, schedule("tick", { cron: "*/2 * * * *" }, { labels: { team: "a" } }));
-  expect(accepted).toMatchObject({ duplicate: false, version: 1 });
+  expect(accepted).toMatchObject({ duplicate: false });
   await advanceTo(world, "2027-01-01T00:05:00Z");
 
   expect(pods.times).toEqual(["2027-01-01T00:02:00Z", "2027-01-01T00:04:00Z"]);

@@ -41,8 +41,7 @@ export async function submit(request: Request, document: Document, uid: string):
   const { summary } = known;
   const refuse = (error: Rejection | undefined): Reply | undefined => error && { error, uid: summary.uid };
   if (isStanding(summary) && summary.state.startsWith("Delet")) return refuse(deleted(name));
-  if (known.digest === digest)
-    return { uid: summary.uid, duplicate: true, version: (summary.pipeline ?? summary.schedule)?.version };
+  if (known.digest === digest) return { uid: summary.uid, duplicate: true };
   if (isStanding(document) && document.kind === summary.kind)
     return refuse(forbidden ?? (await update(request, document, digest).catch(rejectionOf)));
   const message =

@@ -5,6 +5,7 @@ import { LIMITS } from "../../spec/limits.js";
 import { QueryError, STORE_FULL, type Api, type Downloads, type Queries } from "../../spec/queries.js";
 import { checkDocument } from "../../spec/read.js";
 import { definitionRef } from "../../spec/workflow/schema.js";
+import { cleanUp } from "../cleanup.js";
 import { summaryOf } from "../definitions.js";
 import { itemPartKey } from "../effects/identity.js";
 import { commitsOf } from "../host/load.js";
@@ -13,6 +14,7 @@ import { objectionToRecovery } from "../intake/submit.js";
 import { exportLines } from "../replay/export.js";
 import type { LogRecord } from "../run/records.js";
 import type { Services } from "../services.js";
+import { standingOf } from "../strays.js";
 import type { Supervisor } from "../supervisor.js";
 import { commitLines, inspectionQueries } from "./inspection.js";
 import { lister } from "./list.js";
@@ -90,6 +92,17 @@ function queriesOf(reader: RunReader): Queries {
     },
 
     upload: uploadsTo(reader.services),
+
+    cleanup({ namespace, dryRun, finalizers }) {
+      const { services } = reader;
+      const { cluster, installation, config, watcher } = services;
+      const namespaces = namespace === "_" ? config.namespaces : [namespace];
+      const site = { cluster, installation, namespaces, used: watcher.all };
+      return cleanUp(
+        { ...site, standingOf: (owner) => standingOf(services, owner) },
+        { dryRun: !!dryRun, finalizers: !!finalizers },
+      );
+    },
 
     pools: async () => [...pools.configured.values()].map((pool) => pool.summary()),
 

@@ -76,10 +76,9 @@ export class Announcer {
     }
     if (!origin) return;
     const answer = { ...this.run.id, sequence: origin.sequence, messageId: origin.id };
-    const { context } = this.run.root;
-    const version = "version" in context ? context.version : undefined;
-    if (event.type === "accepted" || event.type === "updated")
-      announce("dev.sortie.run.accepted", { ...answer, duplicate: false, version });
+    if (event.type === "accepted") announce("dev.sortie.run.accepted", { ...answer, duplicate: false });
+    else if (event.type === "updated")
+      announce("dev.sortie.run.accepted", { ...answer, duplicate: false, updated: true });
     else if (event.type === "commandRejected")
       announce("dev.sortie.command.rejected", { ...answer, error: event.error });
     else announce("dev.sortie.command.applied", { ...answer, command: origin.command! });

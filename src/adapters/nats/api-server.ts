@@ -110,7 +110,7 @@ function queryOf(namespace: string, operation: string, message: Msg): JsonObject
   const isGlobal = namespace === EVERY_NAMESPACE;
   const isAllowed = GLOBAL_OPERATIONS.has(operation)
     ? isGlobal
-    : isName(namespace) || (isGlobal && operation === "list");
+    : isName(namespace) || (isGlobal && (operation === "list" || operation === "cleanup"));
   if (!isAllowed) throw new QueryError("Invalid", `"${namespace}" is not a namespace for ${operation}`);
   const query = parseQuery(message.string());
   if (!isJsonObject(query)) throw new QueryError("Invalid", "a query is a JSON object");

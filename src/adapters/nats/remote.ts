@@ -30,6 +30,7 @@ const QUERIES = [
   "cacheEntries",
   "evict",
   "remove",
+  "cleanup",
   "pools",
   "resizePool",
 ] satisfies (keyof Queries)[];

@@ -2,7 +2,7 @@ import pLimit from "p-limit";
 import type { Client } from "../../client/client.js";
 import { hasCode, SortieError } from "../../client/errors.js";
 import { count } from "../../client/wording.js";
-import type { RunId } from "../../spec/summary.js";
+import { isStanding, type RunId } from "../../spec/summary.js";
 import { EXIT, problemOf } from "../failure.js";
 import { poolsView, poolView } from "../terminal/views.js";
 import { note, show, withClient, type Globals } from "./shared.js";
@@ -27,7 +27,10 @@ export function abort(
     if (name !== undefined) return show(options, await stop(name), () => [`Aborted ${name}.`]);
 
     const runs: RunId[] = [];
-    for await (const run of client.list({ labels, phases: ["Pending", "Running"] })) runs.push(run);
+    for await (const run of client.list({ labels, phases: ["Pending", "Running"] })) {
+      // A schedule shares its labels with its runs, and is not what was meant.
+      if (!isStanding(run)) runs.push(run);
+    }
     const outcomes = await pLimit(ABORTS_AT_ONCE).map(runs, (run) =>
       // One that finished meanwhile needs no abort, and one that refuses must not spare the rest.
       stop(run).catch((error) => (hasCode(error, "NotApplicable") ? [] : { name: run.name, ...problemOf(error) })),
@@ -44,7 +47,24 @@ export function abort(
 }
 
 export function pause(name: string, options: Globals): Promise<void> {
-  return steer(options, (client) => client.pause(name), `Paused ${name}. What is running goes on.`);
+  return withClient(options, async (client) => {
+    const id = await client.pause(name);
+    const fate = (await client.get(id)).kind === "Pipeline" ? "Its workers stop." : "What is running goes on.";
+    show(options, id, () => [`Paused ${name}. ${fate}`]);
+  });
+}
+
+/** It waits, so that what the run owned has gone by the time that a script goes on. */
+export function deleteRun(name: string, options: Globals): Promise<void> {
+  return steer(
+    options,
+    async (client) => {
+      const id = await client.delete(name);
+      await client.wait(id);
+      return id;
+    },
+    `Deleted ${name}.`,
+  );
 }
 
 export function resume(name: string, options: Globals): Promise<void> {

@@ -3,11 +3,12 @@ import { hasCode } from "../../client/errors.js";
 import { flatten } from "../../client/nodes.js";
 import { why } from "../../client/why.js";
 import { runArguments, shellWord } from "../../client/wording.js";
-import { isFinished, type RunId, type Summary } from "../../spec/summary.js";
+import { hasResult, isFinished, isStanding, type RunId, type Summary } from "../../spec/summary.js";
 import { EXIT } from "../failure.js";
 import { interruption } from "../signals.js";
 import { stderr, stdout } from "../terminal/output.js";
 import { Progress } from "../terminal/progress.js";
+import { standingResultView } from "../terminal/standing-views.js";
 import { explanationView, resultView } from "../terminal/views.js";
 import { LiveLogs, showLogTail } from "./live-logs.js";
 import { note, type Globals } from "./shared.js";
@@ -62,6 +63,11 @@ export async function follow(client: Client, run: RunId, options: Following): Pr
     stderr.endLine();
   }
 
+  if (isStanding(summary) && hasResult(summary)) {
+    if (!options.json) stdout.printAll(standingResultView(summary));
+    if (isTroubled(summary)) (options.json ? stderr : stdout).printAll(["", ...explanationView(why(summary))]);
+    return summary;
+  }
   if (!isFinished(summary.phase)) {
     const fate = client.temporary ? "is not finished, and goes on whenever an engine is up" : "goes on";
     note(
@@ -96,7 +102,13 @@ async function showChildGates(client: Client, parent: Summary, progress: Progres
   }
 }
 
-export function exitCodeOfRun({ phase }: Summary): number {
-  if (!isFinished(phase)) return EXIT.interrupted;
+function isTroubled({ state }: Summary): boolean {
+  return state === "Crashing" || state === "Failed";
+}
+
+export function exitCodeOfRun(summary: Summary): number {
+  const { phase } = summary;
+  if (!hasResult(summary)) return EXIT.interrupted;
+  if (!isFinished(phase)) return isTroubled(summary) ? EXIT.failed : EXIT.ok;
   return phase === "Succeeded" ? EXIT.ok : EXIT.failed;
 }

@@ -1,7 +1,7 @@
 import type { Accepted, Client } from "../../client/client.js";
 import { SortieError } from "../../client/errors.js";
 import { count, describeIndexes, describeNames, plural, shellWord } from "../../client/wording.js";
-import type { Summary } from "../../spec/summary.js";
+import { isStanding, type Summary } from "../../spec/summary.js";
 import { EXIT, exitCodeOf, problemOf, type Problem } from "../failure.js";
 import {
   batchOfRef,
@@ -27,6 +27,7 @@ interface Start {
   submit(signal?: AbortSignal): Promise<Accepted>;
   /** What follows may use it, and must not run on an older version. */
   isDefinition?: boolean;
+  isStanding?: boolean;
 }
 
 export async function run(
@@ -42,10 +43,13 @@ export async function run(
   const check = async (client?: Client): Promise<Submission[]> =>
     requireInputs(await submissionsOf(batch, options, client));
   const checked = needsEngine(batch) ? undefined : await check();
-  return withClient(options, async (client) => {
+  // A pipeline or a schedule outlives the command, as a detached run does.
+  const detach = options.detach || batch.documents.some(isStanding);
+  return withClient({ ...options, detach }, async (client) => {
     const starts = (checked ?? (await check(client))).map(({ document, inputs, items }): Start => ({
       submit: (signal) => client.submit(document, { inputs, items, signal }),
       isDefinition: document.kind === "Definition",
+      isStanding: isStanding(document),
     }));
     return startAll(
       client,
@@ -103,6 +107,8 @@ async function startAll(client: Client, starts: Start[], options: StartFlags): P
       const accepted = await start.submit(client.temporary ? undefined : interrupted);
       if (accepted.version !== undefined)
         tellStored(accepted, options.json || starts.some((each) => !each.isDefinition));
+      else if (accepted.updated) note(`Updated ${accepted.name}.`);
+      else if (accepted.duplicate && start.isStanding) note(`${accepted.name} is unchanged.`);
       else if (accepted.duplicate)
         note(`${accepted.name} was submitted before, so this is that run. For a new one each time, use generateName.`);
       else if (!options.detach) note(`Started ${accepted.name}.`);

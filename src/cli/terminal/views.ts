@@ -2,11 +2,18 @@ import { isArray } from "../../client/nodes.js";
 import type { Explanation } from "../../client/why.js";
 import { count, describeShares, oneLine, plural } from "../../client/wording.js";
 import { stringifyJson, type JsonObject } from "../../spec/json.js";
-import type { BriefSummary, ExecutionSummary, PoolSummary, Summary } from "../../spec/summary.js";
+import {
+  isStanding,
+  type BriefSummary,
+  type ExecutionSummary,
+  type PoolSummary,
+  type Summary,
+} from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
 import { treeView } from "./node-views.js";
 import { stdout, type Line, type Span } from "./output.js";
 import { describeCounts, lasted, phaseOf } from "./phrases.js";
+import { scheduledRunsView, standingFacts } from "./standing-views.js";
 import { heading, table } from "./table.js";
 
 const OUTPUT_CHARACTERS_ON_A_TERMINAL = 300;
@@ -46,7 +53,8 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { node?: 
         .join(","),
     ],
     ["Definition", run.definition && `${run.definition.name}@${run.definition.version}`],
-    ["Parent", run.parent && `${run.parent.name}, node ${run.parent.node}`],
+    ["Parent", run.parent && run.parent.name + (run.parent.node && `, node ${run.parent.node}`)],
+    ["Scheduled", run.scheduledTime],
     ["Child run", run.childRun?.name],
     ["Recovers", run.recovers?.name],
     ["Phase", phaseOf(run)],
@@ -55,6 +63,8 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { node?: 
     ["Duration", lasted(run.createdAt, run)],
     ["Nodes", run.nodes && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
     ["Shards", isArray(run) && `${count(run.counts.total)}: ${describeCounts(run.counts)}`],
+    ...standingFacts(run),
+    ["Runs", run.schedule && describeCounts(run.counts)],
     ["Parallelism", run.parallelism?.toString()],
     ["Waiting", waiting && `${waiting.reason}: ${waiting.message}`],
     ["Cache", run.cache && `${run.cache.status}, key ${run.cache.key}`],
@@ -74,6 +84,7 @@ export function summaryView(run: ExecutionSummary & Partial<Summary> & { node?: 
   ]);
   return [
     ...table(facts.flatMap(([title, value]) => (value ? [[...heading(title), value]] : []))),
+    ...scheduledRunsView(run),
     ...(run.nodes?.length ? ["", ...treeView(run)] : []),
     ...(attempts.length > 0
       ? ["", ...table([heading("ATTEMPT", "POD", "NODE", "RAN", "EXIT", "FAILURE"), ...attemptRows])]
@@ -86,8 +97,8 @@ export function listView(runs: BriefSummary[], withNamespace: boolean): Line[] {
   const rows = runs.map((run) => [
     run.namespace,
     run.name,
-    phaseOf(run),
-    `${count(run.counts.succeeded)}/${count(run.counts.total)}`,
+    isStanding(run) ? `${run.kind} ${run.state}` : phaseOf(run),
+    run.pipeline ? "-" : `${count(run.counts.succeeded)}/${count(run.counts.total)}`,
     lasted(run.createdAt, {}),
     lasted(run.createdAt, run),
     run.failure?.code ?? run.waiting?.reason ?? "",

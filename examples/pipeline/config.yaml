@@ -1,0 +1,2 @@
+streams:
+  default: [JOBS]
