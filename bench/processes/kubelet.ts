@@ -1,4 +1,4 @@
-// The stand-in kubelet: every pod but a `sleep` succeeds at once. One that names NODE also leaves outputs, and has a log to fetch.
+// The stand-in kubelet: every pod but a worker or a `sleep` succeeds at once. One that names NODE also leaves outputs, and has a log to fetch.
 import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:https";
@@ -13,6 +13,7 @@ import { LOG, NODE, OUTPUTS } from "../rig/node.js";
 const cluster = new TestCluster(process.argv[2]!);
 
 function decide(pod: Pod): Fate {
+  if (pod.spec.restartPolicy === "Always") return { type: "run" };
   if (pod.spec.containers[0]!.command?.[0] === "sleep") return { type: "ignore" };
   const path = pod.spec.nodeName === NODE && envOf(pod, "SORTIE_OUTPUT");
   if (!path) return { type: "succeed" };

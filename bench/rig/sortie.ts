@@ -72,9 +72,9 @@ export class Sortie {
   constructor(
     private readonly bench: Bench,
     readonly child: Child,
-    private readonly nats: NatsConnection,
+    readonly nats: NatsConnection,
     readonly stateDir: string,
-    private readonly namespace: string,
+    readonly namespace: string,
   ) {
     nats.subscribe(`sortie.events.${namespace}.*`, {
       callback: (_, message) => {
