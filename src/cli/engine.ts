@@ -77,7 +77,9 @@ async function openCluster({ backend, kubeconfig, stateDir, logger }: EngineSett
   return (await import("../adapters/local/index.js")).openLocalCluster({ directory: join(stateDir, "pods"), logger });
 }
 
-async function openStore({ backend, config, configFile, stateDir }: EngineSettings): Promise<DataStore | undefined> {
+export type StoreSettings = Pick<EngineSettings, "backend" | "config" | "configFile" | "stateDir">;
+
+export async function openStore({ backend, config, configFile, stateDir }: StoreSettings): Promise<DataStore | undefined> {
   const store = config.store ?? (backend === "local" ? { directory: { path: resolve(stateDir, "data") } } : undefined);
   if (!store) return undefined;
   const directory = store.directory && {

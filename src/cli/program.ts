@@ -301,6 +301,17 @@ export async function runProgram(args: string[]): Promise<number> {
     ),
   ).option("--host <address>", "the address that HTTP listens on", "127.0.0.1");
 
+  define(
+    "doctor",
+    "Check NATS, Kubernetes and the store, and say what to fix",
+    async () => (await import("./commands/doctor.js")).doctor,
+    ["sortie doctor", "sortie doctor --nats nats://nats:4222 --nats-monitor http://nats:8222 --config sortie.yaml"],
+  )
+    .addOption(new Option("--backend <name>", "the engine's").choices(["local", "kubernetes"]))
+    .option("--kubeconfig <file>", "the engine's; it implies --backend kubernetes")
+    .option("--config <file>", "the engine's")
+    .option("--nats-monitor <url>", "a NATS server's monitoring address, for its fsync and space");
+
   program.commandsGroup("Learn:").helpCommand("help [command]", "Show a command's options and examples");
 
   await program.parseAsync(args, { from: "user" });

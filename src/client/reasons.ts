@@ -92,8 +92,8 @@ export const FAILURES = table({
     "Delete that object, or submit the task as a new run.",
   ],
   NotAllowed: [
-    "The configuration does not allow the pod's service account, or the kind of a `resource`.",
-    "Use one of `serviceAccounts` or `resourceKinds` in the engine's configuration, or have it added.",
+    "The configuration does not allow the pod's service account, its reach into the store, or the kind of a `resource`.",
+    "Use one of `serviceAccounts` or `resourceKinds` in the engine's configuration, or have it added. Pass files with `files.in`.",
   ],
   UnknownPool: [
     "The configuration has no pool of that name.",

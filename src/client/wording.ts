@@ -1,6 +1,6 @@
 import type { Failure } from "../spec/failure.js";
 import type { ExecutionQuery } from "../spec/queries.js";
-import type { TokenShare } from "../spec/summary.js";
+import { OTHERS, type TokenShare } from "../spec/summary.js";
 
 const SHOWN_RANGES = 8;
 const SHOWN_NAMES = 8;
@@ -26,7 +26,7 @@ export function describeIndexes(ranges: [number, number][], total: number): stri
 export function describeShares(shares: TokenShare[]): string {
   const parts = shares
     .slice(0, SHOWN_SHARES)
-    .map(({ namespace, run, tokens }) => `${namespace}/${run} (${plural(tokens, "token")})`);
+    .map(({ namespace, run, tokens }) => `${namespace === OTHERS.namespace ? "other namespaces" : `${namespace}/${run}`} (${plural(tokens, "token")})`);
   if (shares.length > SHOWN_SHARES) parts.push(`${count(shares.length - SHOWN_SHARES)} more`);
   return parts.join(", ");
 }

@@ -96,6 +96,7 @@ export const configSchema = z
       .strictObject({ directory: directoryStore.describe("A directory."), s3: s3Store.describe("An S3 bucket.") })
       .partial()
       .describe("The data store: one of `directory` and `s3`."),
+    allowStoreAccess: z.boolean().describe("Lets a pod mount the store's volume or name its Secret. Default false."),
     helperImage: z.string().describe("The image that moves files between a pod and S3."),
     plugins: z.array(z.string()).describe("Modules whose default export is a plugin, resolved from this file."),
     pools: z.record(dnsLabel, pool).describe("Token pools by name."),

@@ -40,3 +40,6 @@ export interface Collected {
 
 /** A file reference is this, then the key in the data store, which starts with the namespace. */
 export const REFERENCE_PREFIX = "sortie://";
+
+/** The name of the volume through which a pod gets its files. */
+export const STORE_VOLUME = "sortie-data";

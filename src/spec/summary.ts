@@ -69,6 +69,9 @@ export interface TokenShare {
   tokens: number;
 }
 
+/** In what a run is told of a pool, one share stands for all other namespaces. */
+export const OTHERS = { namespace: "_", run: "_" };
+
 export interface PoolSummary {
   name: string;
   size: number;

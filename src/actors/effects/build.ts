@@ -14,6 +14,7 @@ import type { Job } from "../host/job.js";
 import { attemptIdOf, markAsOurs, placeOf, resourceName } from "./identity.js";
 import { scopesOf } from "./scope.js";
 import { stateToLog } from "./sighting.js";
+import { checkStoreAccess } from "./store-guard.js";
 import { cachedIndex } from "./substance.js";
 
 export interface Blueprint {
@@ -54,6 +55,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
   });
   if (plugin.id === resourcePlugin.id) checkKind(built.resource, services.config);
   checkServiceAccounts(built.resource, run.id.namespace, services.config);
+  checkStoreAccess(built.resource, services.config);
   const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];
   const annotations = directory === undefined ? undefined : { [WORKING_DIRECTORY_ANNOTATION]: directory };
   return { ...built, resource: markAsOurs(built.resource, id, services.installation, annotations) };

@@ -3,7 +3,7 @@ import { FairQueue, type Request } from "../../machines/pool/fair-queue.js";
 import { poolMachine, type Claim, type PoolContext } from "../../machines/pool/machine.js";
 import type { PoolConfig } from "../../spec/config.js";
 import { PermanentError } from "../../spec/failure.js";
-import type { PoolSummary, TokenShare, Waiting } from "../../spec/summary.js";
+import { OTHERS, type PoolSummary, type TokenShare, type Waiting } from "../../spec/summary.js";
 import { Ledger, type LedgerPorts } from "../ledger.js";
 
 /** A size that was set live. It holds for as long as the configured size is the one that it replaced. */
@@ -114,14 +114,15 @@ export class Pool {
     return { name: this.name, size, used, holders: sharesOf(this.held()), queue: sharesOf(this.queue.order(usedBy)) };
   }
 
-  standingOf(key: string): Waiting["pool"] {
+  standingOf(key: string, namespace: string): Waiting["pool"] {
     if (!this.waiters.has(key)) return undefined;
     let position = 1;
     for (const request of this.queue.order(this.context.usedBy)) {
       if (request.key === key) break;
       position++;
     }
-    const holders = sharesOf(this.held()).sort((a, b) => b.tokens - a.tokens);
+    const seen = this.held().map((claim) => (claim.namespace === namespace ? claim : { ...claim, ...OTHERS }));
+    const holders = sharesOf(seen).sort((a, b) => b.tokens - a.tokens);
     return { name: this.name, size: this.context.size, position, holders: holders.slice(0, HOLDERS_SHOWN) };
   }
 

@@ -56,7 +56,7 @@ export function withStanding<Some extends ExecutionSummary>(
   const task = summary.waiting?.reason === "Token" ? waiterOf(execution)?.execution : undefined;
   if (!task?.is("task")) return summary;
   const key = tokenKey(run.id.uid, task.path, task.context.attempts.length - 1);
-  const pool = pools.configured.get(task.context.policy!.pool!.name)?.standingOf(key);
+  const pool = pools.configured.get(task.context.policy!.pool!.name)?.standingOf(key, run.id.namespace);
   return { ...summary, waiting: { ...summary.waiting, pool } };
 }
 

@@ -18,7 +18,7 @@ export class Data {
   private readonly limit = pLimit(CALLS_AT_ONCE);
   private readonly turns = new Map<string, Promise<unknown>>();
 
-  constructor(private readonly services: Pick<Services, "catalog" | "clock" | "logger" | "natsStore" | "dataStore">) {}
+  constructor(private readonly services: Pick<Services, "catalog" | "clock" | "logger" | "metrics" | "natsStore" | "dataStore">) {}
 
   /** Keeps the unit for the retention period from now. If it is just being removed, this resolves after that. */
   use(unit: string, { loose = false } = {}): Promise<void> {
@@ -48,6 +48,7 @@ export class Data {
         } catch (error) {
           // One that cannot be removed must not hold up the rest.
           logger.warn({ unit, error: messageOf(error) }, "data could not be removed, and is kept for another period");
+          this.services.metrics.count("retentionErrors");
           staying.add(unit);
           return;
         }

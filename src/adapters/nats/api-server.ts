@@ -6,6 +6,7 @@ import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } fr
 import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
 import { messageOf } from "../../spec/text.js";
 import type { Connection } from "./connection.js";
+import { eventLines, eventStream, type EventsQuery } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
 import { Transfer, TRANSFER_GONE } from "./transfer.js";
@@ -16,10 +17,18 @@ const ABANDONED_MS = 10 * 60_000;
 /** These concern every team, so they are never served under one team's subject. */
 const GLOBAL_OPERATIONS = new Set(["pools", "resizePool"]);
 
+/** NATS does not check a reply's subject, so an answer sent to one of these would act with the engine's rights. */
+const ACTING_SUBJECT = /^(sortie\.|\$)/;
+
 type Operation<Result> = (query: JsonObject, signal: AbortSignal) => Result;
 
 /** Answers `sortie.get` and the internal API until the signal is aborted. */
-export async function serveApi({ nats }: Connection, api: Api, signal: AbortSignal): Promise<void> {
+export async function serveApi(connection: Connection, engine: Api, signal: AbortSignal): Promise<void> {
+  const { nats } = connection;
+  const api = {
+    queries: { ...engine.queries, eventsEnd: () => eventStream(connection).end() },
+    downloads: { ...engine.downloads, events: (query: EventsQuery, until: AbortSignal) => eventLines(connection, query, until) },
+  };
   const transfers = new LRUCache<string, Transfer>({
     max: MOST_TRANSFERS,
     ttl: ABANDONED_MS,
@@ -70,8 +79,12 @@ export async function serveApi({ nats }: Connection, api: Api, signal: AbortSign
     [SUBJECTS.api("*", "*")]: answerCall,
     [SUBJECTS.get("*", "*")]: answerGet,
   }).map(([subject, answer]) =>
-    // An answer fails only when the connection has closed, and then nobody can be told.
-    nats.subscribe(subject, { callback: (error, message) => void (error ?? answer(message).catch(() => undefined)) }),
+    nats.subscribe(subject, {
+      callback: (error, message) => {
+        // An answer fails only when the connection has closed, and then nobody can be told.
+        if (!error && !ACTING_SUBJECT.test(message.reply ?? "")) answer(message).catch(() => undefined);
+      },
+    }),
   );
   signal.addEventListener("abort", () => {
     for (const subscription of subscriptions) subscription.unsubscribe();

@@ -4,7 +4,7 @@ import type { Capacity } from "../../actors/ports/capacity.js";
 import type { Catalog } from "../../actors/ports/catalog.js";
 import type { HintChannel } from "../../actors/ports/hints.js";
 import type { Inbox } from "../../actors/ports/inbox.js";
-import { ENTRY_BYTES, type Journal } from "../../actors/ports/journal.js";
+import type { Journal } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import type { Reading } from "../../actors/ports/metrics.js";
 import type { NatsFiles } from "../../actors/ports/remote.js";
@@ -21,7 +21,7 @@ import { isServing, natsReadings } from "./health.js";
 import { NatsHints } from "./hints.js";
 import { NatsInbox } from "./inbox.js";
 import { NatsJournal } from "./journal.js";
-import { provision } from "./provision.js";
+import { objectionToServer, provision } from "./provision.js";
 import { NatsStore } from "./store.js";
 
 /** In an outage every run fails its writes at once, and one line says it all. */
@@ -47,7 +47,8 @@ export interface NatsPorts {
 export async function openNats(url: string, logger: Logger, files?: NatsFiles): Promise<NatsPorts> {
   const connection = await Connection.open(url, "sortie engine", files);
   try {
-    checkServer(connection);
+    const objection = objectionToServer(connection);
+    if (objection !== undefined) throw new Error(objection);
     await provision(connection, logger);
     const capacity = await NatsCapacity.open(connection, logger);
     let reportedAt = -Infinity;
@@ -81,13 +82,4 @@ export async function openNats(url: string, logger: Logger, files?: NatsFiles): 
     await connection.close();
     throw error;
   }
-}
-
-function checkServer({ nats }: Connection): void {
-  const { version, jetstream, max_payload: payload } = nats.info!;
-  const [major = 0, minor = 0] = version.split(".").map(Number);
-  if (major * 1000 + minor < 2010) throw new Error(`nats-server ${version} is too old: Sortie needs 2.10 or later`);
-  if (!jetstream) throw new Error("this nats-server has no JetStream: start it with --jetstream");
-  if (payload <= ENTRY_BYTES)
-    throw new Error(`this nats-server's max_payload is ${payload} bytes: Sortie needs the default of 1 MiB`);
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DiscardPolicy, ErrorCode, RetentionPolicy, type NatsError, type StreamConfig } from "nats";
+import { ENTRY_BYTES } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import { apiCodeOf, type Connection } from "./connection.js";
 import { STREAMS, SUBJECTS, VALUES_BUCKET } from "./subjects.js";
@@ -37,6 +38,15 @@ const CONFIGS: (Partial<StreamConfig> & { name: string })[] = [
     allow_direct: true,
   },
 ];
+
+export function objectionToServer({ nats }: Connection): string | undefined {
+  const { version, jetstream, max_payload: payload } = nats.info!;
+  const [major = 0, minor = 0] = version.split(".").map(Number);
+  if (major * 1000 + minor < 2010) return `nats-server ${version} is too old: Sortie needs 2.10 or later`;
+  if (!jetstream) return "this nats-server has no JetStream: start it with --jetstream";
+  if (payload > ENTRY_BYTES) return undefined;
+  return `this nats-server's max_payload is ${payload} bytes: Sortie needs the default of 1 MiB`;
+}
 
 /**
  * Makes the streams that are missing, and waits for a cluster that is still forming. On a cluster, it then raises each

@@ -5,13 +5,14 @@ import type { EventSelection, NatsFiles, Receipt, Remote } from "../../actors/po
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError, STORE_FULL, type Downloads, type Queries } from "../../spec/queries.js";
-import { Connection, isOutOfRoom } from "./connection.js";
+import { apiCodeOf, Connection, isOutOfRoom } from "./connection.js";
+import { eventsInLines, eventStream, follow, type EventSource } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
-import { pull, readerConfig } from "./streams.js";
-import { isName, STREAMS, SUBJECTS } from "./subjects.js";
+import { isName, SUBJECTS } from "./subjects.js";
 
 const REQUEST_TIMEOUT_MS = LONG_POLL_MS + 10_000;
 const PUBLISH_TRIES = 3;
+const NO_JETSTREAM_FOR_ACCOUNT = 10039;
 
 const QUERIES = [
   "get",
@@ -105,7 +106,7 @@ function request(connection: Connection, subject: string, body: string): Promise
   return connection
     .once(() => connection.nats.request(subject, body, { timeout: REQUEST_TIMEOUT_MS }))
     .catch((error: NatsError) => {
-      throw queryErrorOf(error, "no engine is answering on this NATS");
+      throw queryErrorOf(error, `no engine is answering on this NATS, or your account may not ask ${subject}`);
     });
 }
 
@@ -131,32 +132,37 @@ async function events(
   { namespace, name, from }: EventSelection,
   signal: AbortSignal,
 ): Promise<AsyncIterable<PublicEvent>> {
-  const subject = SUBJECTS.events(checked(namespace), name === undefined ? "*" : checked(name));
-  const { state } = await connection.manager.streams.info(STREAMS.events).catch((error: NatsError) => {
-    throw error.api_error?.code === 404 ? new QueryError("Unavailable", NO_STREAMS) : queryErrorOf(error, NO_STREAMS);
+  const selection = { namespace: checked(namespace), ...(name !== undefined && { name: checked(name) }) };
+  let source = eventStream(connection);
+  const end = await source.end().catch(async (error: NatsError) => {
+    if (!isBeyondReach(error)) throw queryErrorOf(error, NO_STREAMS);
+    source = relayedEvents(connection, namespace);
+    return source.end();
   });
-  return follow(connection, subject, from === "start" ? 1 : state.last_seq + 1, signal);
+  const texts = follow(connection, source, { ...selection, from: from === "start" ? 1 : end }, signal, (error) => {
+    if (isDenied(error)) throw queryErrorOf(error as NatsError, "");
+  });
+  return (async function* (): AsyncGenerator<PublicEvent> {
+    for await (const each of texts) yield parseJson(each) as unknown as PublicEvent;
+  })();
 }
 
-async function* follow(
-  connection: Connection,
-  subject: string,
-  from: number,
-  signal: AbortSignal,
-): AsyncGenerator<PublicEvent> {
-  while (!signal.aborted && !connection.nats.isClosed()) {
-    try {
-      await connection.whenUp(signal);
-      for await (const message of pull(connection, STREAMS.events, readerConfig(subject, from), signal)) {
-        from = message.seq + 1;
-        yield parseJson(message.string()) as unknown as PublicEvent;
-      }
-    } catch (error) {
-      if ((error as NatsError).code === (ErrorCode.PermissionsViolation as string))
-        throw queryErrorOf(error as NatsError, "");
-      if (!signal.aborted && !connection.nats.isClosed()) await sleep(100);
-    }
-  }
+/** A team's account has no JetStream, or one of its own. */
+function isBeyondReach(error: NatsError): boolean {
+  const isAbsent = error.code === (ErrorCode.NoResponders as string) || error.api_error?.code === 404;
+  return isAbsent || isDenied(error) || apiCodeOf(error) === NO_JETSTREAM_FOR_ACCOUNT;
+}
+
+function isDenied(error: unknown): boolean {
+  return (error as NatsError).code === (ErrorCode.PermissionsViolation as string);
+}
+
+/** JetStream's API cannot be narrowed to a namespace: a stream's info lists every subject, and a consumer any target. */
+function relayedEvents(connection: Connection, namespace: string): EventSource {
+  return {
+    end: async () => Number(await text(call(connection, "eventsEnd", { namespace }))),
+    read: (query, signal) => eventsInLines(call(connection, "events", query, signal)),
+  };
 }
 
 function queryErrorOf({ code, message }: NatsError, noResponders: string): QueryError {

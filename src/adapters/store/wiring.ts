@@ -14,8 +14,6 @@ import {
   ROOT,
 } from "./layout.js";
 
-export const VOLUME = "sortie-data";
-
 export type Mount = NonNullable<Container["volumeMounts"]>[number];
 export type Volume = NonNullable<PodSpec["volumes"]>[number];
 

@@ -1,6 +1,7 @@
 import { SortieError } from "../../client/errors.js";
 import { reading } from "../../client/prepare.js";
 import type { HttpOptions } from "../../inspector/server.js";
+import type { Config } from "../../spec/config.js";
 import { LIMITS } from "../../spec/limits.js";
 import { readConfig } from "../../spec/read.js";
 import { startEngine, type EngineSettings } from "../engine.js";
@@ -18,8 +19,7 @@ export interface Replica {
 
 export async function startReplica({ http, ...options }: ReplicaOptions): Promise<Replica> {
   const { natsUrl, configFile } = options;
-  const text = configFile ? await readSource(configFile, LIMITS.fileBytes) : "";
-  const config = reading(() => readConfig(text, configFile));
+  const config = await readConfigFile(configFile);
 
   // The port comes first, so that a taken one is found before any run is touched.
   let isReady = async (): Promise<boolean> => false;
@@ -35,4 +35,9 @@ export async function startReplica({ http, ...options }: ReplicaOptions): Promis
     await server?.stop();
     throw new SortieError("Unavailable", (error as Error).message);
   }
+}
+
+export async function readConfigFile(file: string | undefined): Promise<Config> {
+  const text = file ? await readSource(file, LIMITS.fileBytes) : "";
+  return reading(() => readConfig(text, file));
 }

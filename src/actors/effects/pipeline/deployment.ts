@@ -17,6 +17,7 @@ import { checkServiceAccounts, podTemplateOf } from "../build.js";
 import { nameWithin, runLabels } from "../identity.js";
 import { refusalOf } from "../refusal.js";
 import { workersOf } from "./workers.js";
+import { checkStoreAccess } from "../store-guard.js";
 
 type PipelineJob = Job<"pipeline">;
 
@@ -144,6 +145,7 @@ async function build(
     podTemplate: await podTemplateOf(job, task, `${run.id.uid}/${context.version}`),
   }).pod;
   checkServiceAccounts(spec, run.id.namespace, services.config);
+  checkStoreAccess(spec, services.config);
   const matchLabels = runLabels(run.id, services.installation);
   const labels = { ...metadata.labels, ...matchLabels, [VERSION_LABEL]: String(context.version) };
   const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];

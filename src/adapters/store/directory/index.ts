@@ -2,6 +2,7 @@ import { constants } from "node:fs";
 import { access, mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import type { DataStore } from "../../../actors/ports/store.js";
+import { STORE_VOLUME } from "../../../spec/files.js";
 import type { JsonObject } from "../../../spec/json.js";
 import { CHECKPOINT, isPlainPath, WORK } from "../keys.js";
 import {
@@ -18,7 +19,7 @@ import {
   POD_WORK,
 } from "../layout.js";
 import { probe } from "../tree.js";
-import { absoluteMountPoints, type Mount, POD_VIEW, VOLUME, wired } from "../wiring.js";
+import { absoluteMountPoints, type Mount, POD_VIEW, wired } from "../wiring.js";
 import { collect, discardScratch } from "./collect.js";
 import { fileStore } from "./files.js";
 import { prepare } from "./stage.js";
@@ -77,7 +78,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
           .filter((input) => !overlapsOutput(input))
           .map((input) => ({ ...mount(input.key, pathInPod(input.path)), readOnly: true })),
       ];
-      const staged = wired(pod, plan, POD_VIEW, { source: { ...volume, name: VOLUME }, mounts });
+      const staged = wired(pod, plan, POD_VIEW, { source: { ...volume, name: STORE_VOLUME }, mounts });
       await prepare({ root, place, layout, copies, checkpoint: plan.checkpoint, shared: true });
       return staged;
     },
@@ -91,7 +92,7 @@ async function has(root: string, key: string): Promise<boolean> {
 }
 
 function mount(subPath: string, mountPath: string): Mount {
-  return { name: VOLUME, mountPath, subPath };
+  return { name: STORE_VOLUME, mountPath, subPath };
 }
 
 async function writableRoot(path: string): Promise<string> {

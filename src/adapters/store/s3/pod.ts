@@ -1,9 +1,9 @@
 import type { Place } from "../../../actors/ports/store.js";
-import type { StagePlan } from "../../../spec/files.js";
+import { STORE_VOLUME, type StagePlan } from "../../../spec/files.js";
 import type { Container, Pod } from "../../../spec/kubernetes.js";
 import { CHECKPOINT } from "../keys.js";
 import { type Input, type Layout, pathInPod, pathsOf, POD_CHECKPOINT, POD_WORK } from "../layout.js";
-import { absoluteMountPoints, containerOf, literal, type Mount, POD_VIEW, VOLUME, wired } from "../wiring.js";
+import { absoluteMountPoints, containerOf, literal, type Mount, POD_VIEW, wired } from "../wiring.js";
 import type { BucketAddress } from "./bucket.js";
 import { type Command, documentKey, type Job } from "./handover.js";
 
@@ -19,7 +19,7 @@ export const COLLECTOR = "sortie-collect";
 /** The user of the helper image. */
 const HELPER_USER = 65532;
 const RESOURCES = { requests: { cpu: "50m", memory: "64Mi" }, limits: { cpu: "1", memory: "384Mi" } };
-const WORK_MOUNT: Mount = { name: VOLUME, mountPath: POD_WORK };
+const WORK_MOUNT: Mount = { name: STORE_VOLUME, mountPath: POD_WORK };
 
 /** The pod with a scratch volume, and with those helpers that the plan needs. */
 export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Layout, settings: HelperSettings): Pod {
@@ -38,7 +38,7 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
     terminationMessagePolicy: "FallbackToLogsOnError",
   });
 
-  const staged = wired(pod, plan, POD_VIEW, { source: { name: VOLUME, emptyDir: {} }, mounts: mountsFor(layout) });
+  const staged = wired(pod, plan, POD_VIEW, { source: { name: STORE_VOLUME, emptyDir: {} }, mounts: mountsFor(layout) });
   const { spec } = staged;
   const given = layout.given.map(({ path }) => ({ key: documentKey(place.attempt, path), path }));
   const inputs = [...layout.inputs, ...given];
@@ -62,8 +62,8 @@ function mountsFor({ inputs, given, outputs, directories }: Layout): Mount[] {
   return [
     WORK_MOUNT,
     // The kubelet creates a missing subPath, open to every user, which spares most pods an init container.
-    ...directories.map((subPath, index) => ({ name: VOLUME, subPath, mountPath: `${POD_WORK}/.mkdir/${index}` })),
-    ...points.map((subPath) => ({ name: VOLUME, subPath, mountPath: pathInPod(subPath) })),
+    ...directories.map((subPath, index) => ({ name: STORE_VOLUME, subPath, mountPath: `${POD_WORK}/.mkdir/${index}` })),
+    ...points.map((subPath) => ({ name: STORE_VOLUME, subPath, mountPath: pathInPod(subPath) })),
   ];
 }
 
