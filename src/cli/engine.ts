@@ -79,7 +79,12 @@ async function openCluster({ backend, kubeconfig, stateDir, logger }: EngineSett
 
 export type StoreSettings = Pick<EngineSettings, "backend" | "config" | "configFile" | "stateDir">;
 
-export async function openStore({ backend, config, configFile, stateDir }: StoreSettings): Promise<DataStore | undefined> {
+export async function openStore({
+  backend,
+  config,
+  configFile,
+  stateDir,
+}: StoreSettings): Promise<DataStore | undefined> {
   const store = config.store ?? (backend === "local" ? { directory: { path: resolve(stateDir, "data") } } : undefined);
   if (!store) return undefined;
   const directory = store.directory && {

@@ -64,7 +64,7 @@ export class Session {
     signal?: AbortSignal,
   ): Promise<AnswerEvent["data"]> {
     const wanted = this.until(signal);
-    await this.requireLeader();
+    await this.requireLeader(namespace);
     const feed = await this.feed(namespace);
     wanted.throwIfAborted();
     const { data } = await feed.answerTo(await publish(this.remote).catch(rethrow), wanted);
@@ -78,11 +78,14 @@ export class Session {
   }
 
   /** An engine that has answered once is expected back. One that never has may not exist. */
-  private async requireLeader(): Promise<void> {
+  private async requireLeader(namespace: string): Promise<void> {
     const deadline = performance.now() + LEADER_WAIT_MS;
-    while (!(this.leaderSeen ||= await this.remote.ping().catch(rethrow))) {
+    while (!(this.leaderSeen ||= await this.remote.ping(namespace).catch(rethrow))) {
       if (performance.now() > deadline) {
-        throw new SortieError("Unavailable", "NATS is up, but no engine answers on it. Start one with `sortie serve`.");
+        throw new SortieError(
+          "Unavailable",
+          `NATS is up, but no engine answers on it. Start one with \`sortie serve\`, or see that your account may use the namespace ${namespace}.`,
+        );
       }
       await delay(100);
     }

@@ -26,7 +26,10 @@ export function describeIndexes(ranges: [number, number][], total: number): stri
 export function describeShares(shares: TokenShare[]): string {
   const parts = shares
     .slice(0, SHOWN_SHARES)
-    .map(({ namespace, run, tokens }) => `${namespace === OTHERS.namespace ? "other namespaces" : `${namespace}/${run}`} (${plural(tokens, "token")})`);
+    .map(
+      ({ namespace, run, tokens }) =>
+        `${namespace === OTHERS.namespace ? "other namespaces" : `${namespace}/${run}`} (${plural(tokens, "token")})`,
+    );
   if (shares.length > SHOWN_SHARES) parts.push(`${count(shares.length - SHOWN_SHARES)} more`);
   return parts.join(", ");
 }

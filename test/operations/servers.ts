@@ -7,6 +7,9 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { onTestFinished } from "vitest";
 import type { Logger } from "../../src/actors/ports/logger.js";
+import { Connection } from "../../src/adapters/nats/connection.js";
+import { connect } from "../../src/client/connect.js";
+import { eventually, Sandbox } from "../support/cli.js";
 import { natsProgram } from "../support/nats.js";
 
 /** It goes when the test ends. */
@@ -54,4 +57,31 @@ export function recordingLogger(): Logger & { messages: string[] } {
   const messages: string[] = [];
   const write = (_: object, message: string) => void messages.push(message);
   return { messages, debug: write, info: write, warn: write, error: write };
+}
+
+/** The built `sortie serve` on that NATS, with the local backend, once it leads. It stops when the test ends. */
+export async function serving(url: string, config: object = {}, sandbox = new Sandbox()) {
+  onTestFinished(() => sandbox.remove());
+  const engine = sandbox.start(["serve", "--nats", url, "--config", sandbox.write("config.json", config), "--json"]);
+  await engine.says("leading");
+  const { httpPort } = await eventually(() => JSON.parse(engine.output.stdout));
+  return { sandbox, engine, http: `http://127.0.0.1:${httpPort}` };
+}
+
+export async function clientOn(natsUrl: string, namespace?: string) {
+  const client = await connect({ natsUrl, natsFiles: {}, namespace });
+  onTestFinished(() => client.close());
+  return client;
+}
+
+export async function plainClientOn(url: string) {
+  const connection = await Connection.open(url, "test");
+  onTestFinished(() => connection.close());
+  return connection;
+}
+
+/** A workflow that runs no process, and waits at the gate `ok`. */
+export function gated(name: string, spec: object = {}) {
+  const nodes = { ok: { gate: { approve: "Go on?" } } };
+  return { apiVersion: "sortie.dev/v1", kind: "Workflow", metadata: { name }, spec: { nodes, ...spec } } as any;
 }

@@ -38,8 +38,8 @@ export interface Remote {
   /** Resolves once no later event can be missed. They come in order, across reconnects, until the signal is aborted. */
   events(selection: EventSelection, signal: AbortSignal): Promise<AsyncIterable<PublicEvent>>;
 
-  /** Whether an engine is leading now. */
-  ping(): Promise<boolean>;
+  /** Whether an engine is leading now. A team may ask only under its own namespace. */
+  ping(namespace?: string): Promise<boolean>;
 
   close(): Promise<void>;
 }

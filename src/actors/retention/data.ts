@@ -18,7 +18,9 @@ export class Data {
   private readonly limit = pLimit(CALLS_AT_ONCE);
   private readonly turns = new Map<string, Promise<unknown>>();
 
-  constructor(private readonly services: Pick<Services, "catalog" | "clock" | "logger" | "metrics" | "natsStore" | "dataStore">) {}
+  constructor(
+    private readonly services: Pick<Services, "catalog" | "clock" | "logger" | "metrics" | "natsStore" | "dataStore">,
+  ) {}
 
   /** Keeps the unit for the retention period from now. If it is just being removed, this resolves after that. */
   use(unit: string, { loose = false } = {}): Promise<void> {

@@ -27,7 +27,10 @@ export async function serveApi(connection: Connection, engine: Api, signal: Abor
   const { nats } = connection;
   const api = {
     queries: { ...engine.queries, eventsEnd: () => eventStream(connection).end() },
-    downloads: { ...engine.downloads, events: (query: EventsQuery, until: AbortSignal) => eventLines(connection, query, until) },
+    downloads: {
+      ...engine.downloads,
+      events: (query: EventsQuery, until: AbortSignal) => eventLines(connection, query, until),
+    },
   };
   const transfers = new LRUCache<string, Transfer>({
     max: MOST_TRANSFERS,

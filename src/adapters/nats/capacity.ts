@@ -12,8 +12,9 @@ const [LEAST_RESERVE, MOST_RESERVE] = [MiB, 256 * MiB];
 /** Of an account's limit. */
 export const FULL_SHARE = 0.85;
 const CHECK_MS = 2000;
-/** The limit may have been raised. */
-const RETRY_MS = 60_000;
+/** A try that fails fills the store for a moment. So it waits for this much less, or for a limit that may be higher. */
+const RETRY_SHARE = 0.95;
+const RETRY_MS = 5 * 60_000;
 
 export interface Usage {
   bytes: number;
@@ -36,8 +37,8 @@ export async function usageOf({ manager }: Connection, replicas: number): Promis
  */
 export class NatsCapacity implements Capacity {
   private isNearLimit = false;
-  /** Set while the reserve is given up. It is tried for again once less is stored, or after a while. */
-  private spent: { at: number; bytes?: number } | undefined;
+  /** Set while the reserve is given up, with how things stood when it was last tried for. */
+  private spent: { at: number; bytes?: number; limit?: number } | undefined;
   private releasing: Promise<unknown> | undefined;
 
   private constructor(
@@ -49,6 +50,8 @@ export class NatsCapacity implements Capacity {
     const capacity = new NatsCapacity(connection, logger);
     await capacity.check();
     void capacity.keepChecking();
+    // A server's own limit changes only with a restart.
+    connection.whenReconnected(() => capacity.spent && (capacity.spent.at = 0), new AbortController().signal);
     return capacity;
   }
 
@@ -56,7 +59,7 @@ export class NatsCapacity implements Capacity {
     return this.isNearLimit || this.spent !== undefined;
   }
 
-  /** For every failure of a write. */
+  /** For every failure of a publish, and only those: a consumer that cannot be placed has the same code. */
   noteError(error: unknown): void {
     if (!isOutOfRoom(error)) return;
     this.report(() => (this.spent ??= { at: Date.now() }));
@@ -82,8 +85,11 @@ export class NatsCapacity implements Capacity {
       const others = bytes - state.bytes * config.num_replicas;
       this.report(() => (this.isNearLimit = others > limit * FULL_SHARE));
       const { spent } = this;
-      if (spent && others >= (spent.bytes ??= others) && Date.now() - spent.at < RETRY_MS) return;
-      if (spent) Object.assign(spent, { at: Date.now(), bytes: others });
+      if (spent) {
+        const hasChanged = others < (spent.bytes ??= others) * RETRY_SHARE || limit > (spent.limit ??= limit);
+        if (this.isNearLimit || !(hasChanged || Date.now() - spent.at > RETRY_MS)) return;
+        Object.assign(spent, { at: Date.now(), bytes: others, limit });
+      }
       const each = others / config.num_replicas;
       const wanted = each < LEAST_RESERVE ? 0 : Math.min(Math.max(each * RESERVE_SHARE, LEAST_RESERVE), MOST_RESERVE);
       // Pieces have subjects of their own, so that two replicas write one reserve between them.

@@ -53,10 +53,13 @@ export async function openNats(url: string, logger: Logger, files?: NatsFiles): 
     const capacity = await NatsCapacity.open(connection, logger);
     let reportedAt = -Infinity;
     const onError = (error: Error): void => {
-      capacity.noteError(error);
       if (Date.now() - reportedAt < QUIET_MS) return;
       reportedAt = Date.now();
       logger.warn({ error: error.message }, "a call to NATS failed, and will be tried again");
+    };
+    const onWriteError = (error: Error): void => {
+      capacity.noteError(error);
+      onError(error);
     };
     const onRefusal = (error: unknown): never => {
       capacity.noteError(error);
@@ -64,9 +67,9 @@ export async function openNats(url: string, logger: Logger, files?: NatsFiles): 
     };
     const natsStore = await NatsStore.open(connection, onRefusal);
     return {
-      journal: new NatsJournal(connection, onError),
+      journal: new NatsJournal(connection, onWriteError),
       inbox: new NatsInbox(connection, onError),
-      bulletin: new NatsBulletin(connection, onError),
+      bulletin: new NatsBulletin(connection, onWriteError),
       hints: new NatsHints(connection, onError),
       catalog: new NatsCatalog(connection, onRefusal),
       backlogs: new NatsBacklogs(connection),

@@ -53,8 +53,12 @@ export async function connectRemote(natsUrl: string, files?: NatsFiles): Promise
     control: async (namespace, name, command) =>
       post(connection, SUBJECTS.control(checked(namespace), checked(name)), command),
     events: (selection, signal) => events(connection, selection, signal),
-    ping: () =>
-      request(connection, SUBJECTS.api(EVERY_NAMESPACE, "ping"), "").then(
+    ping: (namespace) =>
+      request(
+        connection,
+        SUBJECTS.api(namespace === undefined ? EVERY_NAMESPACE : checked(namespace), "ping"),
+        "",
+      ).then(
         () => true,
         () => false,
       ),

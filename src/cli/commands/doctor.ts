@@ -20,10 +20,11 @@ export async function doctor(flags: EngineFlags & { natsMonitor?: string }): Pro
   const stateDir = stateDirectory(flags.stateDir);
   const isManaged = !(flags.nats ?? (flags.stateDir ? undefined : process.env.SORTIE_NATS_URL));
   const kept = isManaged ? readSettings(stateDir) : undefined;
-  const { backend, kubeconfig, configFile = kept?.configFile } = engineOptions(
-    flags,
-    kept?.backend ?? (process.env.KUBERNETES_SERVICE_HOST ? "kubernetes" : "local"),
-  );
+  const {
+    backend,
+    kubeconfig,
+    configFile = kept?.configFile,
+  } = engineOptions(flags, kept?.backend ?? (process.env.KUBERNETES_SERVICE_HOST ? "kubernetes" : "local"));
   const config = await readConfigFile(configFile);
 
   const nats = async (): Promise<Finding[]> => {

@@ -38,7 +38,10 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
     terminationMessagePolicy: "FallbackToLogsOnError",
   });
 
-  const staged = wired(pod, plan, POD_VIEW, { source: { name: STORE_VOLUME, emptyDir: {} }, mounts: mountsFor(layout) });
+  const staged = wired(pod, plan, POD_VIEW, {
+    source: { name: STORE_VOLUME, emptyDir: {} },
+    mounts: mountsFor(layout),
+  });
   const { spec } = staged;
   const given = layout.given.map(({ path }) => ({ key: documentKey(place.attempt, path), path }));
   const inputs = [...layout.inputs, ...given];
