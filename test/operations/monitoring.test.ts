@@ -158,8 +158,8 @@ test.runIf(PROMETHEUS)(
     const flags = [`--config.file=${config}`, `--web.listen-address=${address}`, `--storage.tsdb.path=${scratch()}`];
     const server = spawn(PROMETHEUS!, flags, { stdio: "ignore" });
     onTestFinished(async () => {
- if (server.kill("SIGKILL")) await once(server, "exit");
-});
+      if (server.kill("SIGKILL")) await once(server, "exit");
+    });
     const ask = async (path: string): Promise<any> => (await fetch(`http://${address}/api/v1/${path}`)).json();
     const alerting = async () => (await ask("alerts")).data.alerts.map((each: any) => each.labels.alertname);
 

@@ -104,7 +104,9 @@ describe("a pod is not lent the whole store", () => {
   simulate("nor is a Job's, unless the operator allows it", { config: { store: directory(claim) } }, async (world) => {
     const pod = podWith(withVolume(claim));
     const manifest = { apiVersion: "batch/v1", kind: "Job", spec: { template: { spec: pod } } };
-    expect((await world.run(task("job", { resource: { manifest, successWhen: "${{ true }}" } }))).failure!.message).toContain("allowStoreAccess");
+    expect(
+      (await world.run(task("job", { resource: { manifest, successWhen: "${{ true }}" } }))).failure!.message,
+    ).toContain("allowStoreAccess");
     world.restart({ config: { store: directory(claim), allowStoreAccess: true } });
     expect((await world.run(task("allowed", { pod }))).phase).toBe("Succeeded");
   });

@@ -19,9 +19,10 @@ test("under the documented recipe a team has its own namespace, and nothing else
 
   const eavesdropper = await plainClientOn(as("vision"));
   const overheard: string[] = [];
-  for (const pattern of ["sortie.events.>", "_INBOX.>", "_R_.>"]) eavesdropper.nats.subscribe(pattern, {
-    callback: (_, { subject, data }) => void overheard.push(`${subject} ${Buffer.from(data).toString()}`),
-  });
+  for (const pattern of ["sortie.events.>", "_INBOX.>", "_R_.>"])
+    eavesdropper.nats.subscribe(pattern, {
+      callback: (_, { subject, data }) => void overheard.push(`${subject} ${Buffer.from(data).toString()}`),
+    });
   await eavesdropper.nats.flush();
   const speech = await clientOn(as("speech"), "speech");
   await speech.submit(gated("confidential"));
