@@ -144,7 +144,13 @@ test("an exported log replays to the live summary with no engine, and --verify f
     /^ +0 [^]*launch[^]*After record 1, logged is in state .*\n\{/,
   );
   expect(await replay(log.replace("original", "altered"), "--verify")).toMatchObject({ code: 1 });
-  expect(await replay(log.split("\n").toSpliced(2, 1).join("\n"), "--verify")).toMatchObject({ code: 1 });
+  expect(await replay(log.split("\n").toSpliced(1, 1).join("\n"), "--verify")).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^error: .*record 1 is missing.*\nThe replay first diverges .*\n$/),
+  });
+  const list = (await box.sortie(["export", "logged", "--json"])).stdout;
+  expect(JSON.parse((await replay(list, "--verify", "--json")).stdout)).toEqual(live);
+  expect(await replay(list.slice(0, -5))).toMatchObject({ code: 2 });
 });
 
 test("a command that only talks to the engine loads none of the engine's libraries", async () => {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { isJsonObject, parseJson, stringifyJson } from "../../spec/json.js";
+import { isJsonObject, parseJson, stringifyJson, type Json } from "../../spec/json.js";
 import type { LogRecord } from "../run/records.js";
 
 export class ExportError extends Error {
@@ -34,7 +34,7 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
   const damage: string[] = [];
   let previous = "";
   let complete = false;
-  for (const [position, source] of text.split("\n").entries()) {
+  for (const [position, source] of linesOf(text).entries()) {
     // Trimming takes a byte-order mark and a carriage return too.
     const trimmed = source.trim();
     if (trimmed === "") continue;
@@ -58,6 +58,16 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
   if (records.length === 0) throw new ExportError("it has no records");
   if (!complete) damage.push(`the log is cut short after record ${records.at(-1)!.n}`);
   return { records, damage };
+}
+
+/** `export --json` prints the same records as one list. */
+function linesOf(text: string): string[] {
+  if (!/^\s*\[/.test(text)) return text.split("\n");
+  try {
+    return (parseJson(text) as Json[]).map((record) => stringifyJson(record));
+  } catch {
+    throw new ExportError("it is not a whole JSON list of records");
+  }
 }
 
 function parseLine(source: string): Line | undefined {

@@ -25,6 +25,7 @@ export async function replay(target: string, options: Globals & { until?: number
   const faults = [...damage];
   let last: ReplayStep | undefined;
   let stuck = false;
+  let diverged = false;
   for (const record of records) {
     if (record.n > until) break;
     try {
@@ -35,7 +36,9 @@ export async function replay(target: string, options: Globals & { until?: number
       stuck = true;
       break;
     }
-    if (last.divergence) faults.push(`Record ${record.n} diverges: ${last.divergence}`);
+    // Those after the first mostly follow from it, and a long log has thousands.
+    if (last.divergence && !diverged) faults.push(`The replay first diverges where ${last.divergence}`);
+    diverged ||= last.divergence !== undefined;
     if (!json && !verify) stdout.print(describe(last, records[0]!.at));
   }
 
