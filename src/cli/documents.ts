@@ -69,13 +69,18 @@ export async function submissionsOf(
   client?: Client,
 ): Promise<Submission[]> {
   const declarations: (Declarations | undefined)[] = [];
+  const fixed: string[] = [];
   for (const document of documents) {
     const own = declarationsIn(documents, document);
-    declarations.push(own ?? (await client?.definition((document.spec as Reference).ref, document.metadata))?.inputs);
+    const stored = own ? undefined : await client?.definition((document.spec as Reference).ref, document.metadata);
+    declarations.push(own ?? stored?.inputs);
+    fixed.push(...Object.keys((stored ?? definitionBeside(documents, document))?.spec.fixedInputs ?? {}));
   }
   const known = declarations.flatMap((declared) => Object.keys(declared ?? Object.fromEntries(input)));
   for (const [name] of input) {
     if (known.includes(name)) continue;
+    if (fixed.includes(name))
+      throw new SortieError("Invalid", `The definition fixes the input ${quote(name)}, so --input cannot set it.`);
     if (documents.every(({ kind }) => kind === "Definition"))
       throw new SortieError(
         "Invalid",
@@ -107,16 +112,20 @@ export function typedValue(text: string, declaration: InputDeclaration | undefin
 
 /** The inputs that `--input` can set. Nothing where the document runs a definition that is not beside it. */
 function declarationsIn(documents: Document[], document: Document): Declarations | undefined {
-  const { kind, metadata, spec } = document;
-  if (kind === "Definition") return {};
-  if (!isReference(spec)) return ownDeclarations(document);
-  const beside = documents.findLast(
-    (each): each is DefinitionDocument =>
-      each.kind === "Definition" && each.metadata.name === spec.ref && each.metadata.namespace === metadata.namespace,
-  );
+  if (document.kind === "Definition") return {};
+  if (!isReference(document.spec)) return ownDeclarations(document);
+  const beside = definitionBeside(documents, document);
   if (!beside) return undefined;
   const { declared, fixed } = callableOf(beside.spec);
   return Object.fromEntries(Object.entries(declared).filter(([name]) => !Object.hasOwn(fixed, name)));
+}
+
+function definitionBeside(documents: Document[], { metadata, spec }: Document): DefinitionDocument | undefined {
+  if (!isReference(spec)) return undefined;
+  return documents.findLast(
+    (each): each is DefinitionDocument =>
+      each.kind === "Definition" && each.metadata.name === spec.ref && each.metadata.namespace === metadata.namespace,
+  );
 }
 
 export function parseItems(text: string, file: string): Json[] {

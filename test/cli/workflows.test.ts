@@ -164,6 +164,20 @@ test("why explains a miss and a hit, and entries are listed and evicted", async 
   expect(await said("cache", "evict", "--all")).toBe("Evicted 2 entries.\n");
 });
 
+test("a fixed input, a result from the cache and a node with no logs are each called so", async () => {
+  const pinned = definition("pinned", { fixedInputs: { seed: 1 }, ...sh("true", { cache: {} }) });
+  const refusal = { code: 2, stderr: expect.stringContaining('fixes the input "seed"') };
+  const caller = documentOf("Task")("caller", { ref: "pinned" });
+  expect(await run([pinned, caller], "-i", "seed=2")).toMatchObject(refusal);
+  expect((await run([pinned, caller])).stdout).toMatch(/caller Succeeded in \S+\n/);
+  expect(await box.sortie(["run", "--ref", "pinned", "-i", "seed=2"])).toMatchObject(refusal);
+  await eventually(async () => expect(await box.json(["cache", "--run", "caller"])).toHaveLength(1));
+  expect(await said("run", "--ref", "pinned")).toContain(", from the cache");
+
+  await run([workflow("idle", { nodes: { never: { when: false, ...sh("true") } } })]);
+  expect((await box.sortie(["logs", "idle", "--node", "never"])).stderr).toContain("idle/never has no logs");
+});
+
 test("get has every node of a graph that is too large for a summary", async () => {
   const nodes = Object.fromEntries(Array.from({ length: 300 }, (_, at) => [`n${at}`, { when: false, ...sh("true") }]));
   expect((await run([workflow("wide", { nodes })])).stderr.split("\n").length).toBeLessThan(30);

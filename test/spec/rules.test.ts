@@ -39,7 +39,7 @@ test.each([
 test.each([
   ["with: {}", "spec.with: holds a plugin's settings"],
   ["env: [{ name: A, value: b, valueFrom: {} }]", "spec.env[0].valueFrom: cannot be used with value"],
-  ["array: {}", "spec.array: needs one of size, items or storedItems"],
+  ["array: {}", "spec.array: needs size or items; `sortie run --items FILE`"],
   ["array: { size: 1, items: [] }", "spec.array.items: cannot be used with size"],
   ["array: { size: 1, minSuccesses: 1, minSuccessRatio: 1 }", "cannot be used with minSuccesses"],
   ["array: { size: 1000001 }", "spec.array.size: makes 1000001 shards"],

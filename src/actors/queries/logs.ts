@@ -4,7 +4,7 @@ import { gapIn } from "../effects/archive.js";
 import { logKey, refOf, type AttemptId } from "../effects/identity.js";
 import { sleep } from "../ports/clock.js";
 import { ClusterError } from "../ports/cluster.js";
-import type { Execution } from "../run/execution.js";
+import { pathWithin, type Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 import { locate, type RunReader } from "./runs.js";
 import { readWorkerLogs } from "./worker-logs.js";
@@ -63,7 +63,8 @@ function sourceOf(run: Run, query: LogsQuery): Source | undefined {
   const what = query.attempt === undefined ? "it" : `its attempt ${query.attempt}`;
   if (!task || !attempt?.resource) {
     if (!(located.execution ? task! : located.parent).status.outcome && !attempt?.closed) return undefined;
-    throw new QueryError("NotFound", `${query.name} has no logs: ${what} never had a pod`);
+    const path = located.execution ? task!.path : pathWithin(located.parent, located.key);
+    throw new QueryError("NotFound", `${query.name}${path && `/${path}`} has no logs: ${what} never had a pod`);
   }
   const { kind, name, containers } = attempt.resource;
   if (!containers) {

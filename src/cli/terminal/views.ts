@@ -24,8 +24,9 @@ export function resultView(run: Summary): Line[] {
       ? ""
       : `, ${plural(run.counts.total, run.nodes ? "node" : "shard")}`;
   const kept = tally && run.kept ? ` (${count(run.kept)} kept)` : "";
+  const cached = run.cache?.status === "hit" ? ", from the cache" : "";
   return [
-    [["bold", run.name], " ", phaseOf(run), ` in ${lasted(run.createdAt, run)}${tally}${kept}`],
+    [["bold", run.name], " ", phaseOf(run), ` in ${lasted(run.createdAt, run)}${tally}${kept}${cached}`],
     ...outputsView(run.outputs),
   ];
 }

@@ -36,7 +36,9 @@ export function checkOomRetries(task: JsonObject): void {
 }
 
 export function checkArrayRules(array: JsonObject): void {
-  const source = exactlyOne(array, ["size", "items", "storedItems"], ["array"]);
+  const source = atMostOne(array, ["size", "items", "storedItems"], ["array"]);
+  if (source === undefined)
+    throw new Problem("needs size or items; `sortie run --items FILE` gives it items", ["array"]);
   atMostOne(array, ["minSuccesses", "minSuccessRatio"], ["array"]);
   const { size, items, batchSize = 1 } = array;
   const count = Array.isArray(items) ? items.length : size;
