@@ -90,10 +90,13 @@ test("on a terminal an array gets a bar, counts, a rate and the time left", () =
   expect(written.at(-1)).toBe("\r\x1b[K");
 });
 
-test("in a pipe an array gets a bounded number of plain lines", () => {
+test.each([1, 2, Infinity])("in a pipe an array gets twenty lines, with a shard starting in 1 of %d looks", (often) => {
   const { output, written } = screen(false);
   const progress = new Progress(output);
-  for (let succeeded = 0; succeeded < 9_895; succeeded += 7) progress.update(array(succeeded));
+  for (let succeeded = 7; succeeded < 9_895; succeeded += 7) {
+    const waiting = succeeded % often === 0 ? { reason: "ContainerCreating", message: "m" } : undefined;
+    progress.update({ ...array(succeeded), waiting });
+  }
   progress.stop();
   expect(written).toHaveLength(20);
   expect(written.join("")).not.toMatch(CONTROL);
@@ -124,7 +127,8 @@ test("in a pipe, what every attempt goes through gets a line only where it lasts
   vi.useFakeTimers({ now: 0 });
   const { output, written } = screen(false);
   const progress = new Progress(output);
-  const { createdAt, counts } = array(0);
+  const { createdAt } = array(0);
+  const counts = { total: 1, pending: 1, running: 0, succeeded: 0, failed: 0, aborted: 0 };
   const see = (state: string, reason?: string) => {
     const waiting = reason && { reason, message: "m" };
     progress.update({ name: "job", phase: "Running", createdAt, counts, state, waiting, attempts: [{}] } as Summary);

@@ -46,7 +46,9 @@ export class Progress {
       summary.parallelism !== undefined
         ? Math.floor((done / summary.counts.total) * PLAIN_LINES_OF_AN_ARRAY)
         : summary.attempts?.length;
-    const waiting = summary.nodes ? undefined : notableWait(summary);
+    const wait = summary.nodes ? undefined : notableWait(summary);
+    // Once an array is under way, some shard is always starting.
+    const waiting = wait && done > 0 && isRoutineWait(wait) ? undefined : wait;
     // Counts say how an array or a graph is doing, and a state adds nothing to them.
     const hasCounts = summary.parallelism !== undefined && summary.counts.total > 0;
     const isRoutine = waiting ? isRoutineWait(waiting) : !hasCounts && summary.state !== "Started.Running";
