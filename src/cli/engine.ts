@@ -71,10 +71,14 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
 }
 
 /** Each backend is loaded only when it is used: the Kubernetes client alone takes half a second. */
-async function openCluster({ backend, kubeconfig, stateDir, logger }: EngineSettings): Promise<Cluster> {
+async function openCluster({ backend, kubeconfig, stateDir, logger, launchHold }: EngineSettings): Promise<Cluster> {
   if (backend === "kubernetes")
     return (await import("../adapters/kubernetes/index.js")).connectKubernetes({ kubeconfig });
-  return (await import("../adapters/local/index.js")).openLocalCluster({ directory: join(stateDir, "pods"), logger });
+  return (await import("../adapters/local/index.js")).openLocalCluster({
+    directory: join(stateDir, "pods"),
+    logger,
+    launchHold,
+  });
 }
 
 export type StoreSettings = Pick<EngineSettings, "backend" | "config" | "configFile" | "stateDir">;

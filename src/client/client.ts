@@ -274,6 +274,7 @@ export class Client {
 
   /** Starts a schedule's runs for its times in the range. Its summary has the progress. */
   backfill(run: RunRef, { signal, ...range }: BackfillOptions): Promise<RunId> {
+    this.location.wantWork();
     return this.command(run, { type: "backfill", ...range }, signal);
   }
 

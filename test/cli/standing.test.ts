@@ -51,6 +51,9 @@ test("a pipeline runs as processes, through an update, a restart of the engine, 
 
   await engine.stop();
   expect(alive("two")).toEqual([]);
+  const files = readdirSync(box.directory);
+  expect((await box.sortie(["get", "p"])).code).toBe(0);
+  expect(readdirSync(box.directory), "a temporary engine that only serves a read starts no worker").toEqual(files);
   engine = await box.up();
   await eventually(() => expect(alive("two")).toHaveLength(1));
 

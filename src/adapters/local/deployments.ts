@@ -32,7 +32,9 @@ export class Deployments {
     private readonly directory: string,
     private readonly kubelet: Kubelet,
     private readonly logger: Logger,
+    private readonly launchHold?: AbortSignal,
   ) {
+    launchHold?.addEventListener("abort", () => this.wake());
     this.#folder = join(directory, "deployments");
     mkdirSync(this.#folder, { recursive: true });
     for (const file of readdirSync(this.#folder).filter((name) => name.endsWith(".json"))) {
@@ -123,7 +125,8 @@ export class Deployments {
       pod.status?.phase !== "Failed";
     const kept = new Set(pods.filter(isCurrent).slice(0, wanted));
     for (const pod of pods) if (!kept.has(pod)) kubelet.delete(kubelet.find(pod.metadata)!);
-    for (let count = pods.length; count < wanted; count++) kubelet.create(this.#podOf(deployment, template));
+    const room = this.launchHold?.aborted === false ? 0 : wanted - pods.length;
+    for (let count = 0; count < room; count++) kubelet.create(this.#podOf(deployment, template));
     if (!metadata.deletionTimestamp || pods.length > 0) return;
     rmSync(this.#pathOf(deployment), { force: true });
     this.#stored.delete(keyOf(metadata));

@@ -20,6 +20,8 @@ export interface LocalClusterOptions {
   logger: Logger;
   /** How long processes outlive a killed engine, for the next one to adopt them. */
   orphanGraceMs?: number;
+  /** No worker of a Deployment starts until it is aborted. */
+  launchHold?: AbortSignal;
 }
 
 const RECONNECT_MS = 1000;
@@ -33,7 +35,7 @@ export async function openLocalCluster(options: LocalClusterOptions): Promise<Cl
 
   const feed = new Feed(({ metadata }) => metadata.labels?.[VERSION_LABEL] && deployments.wake());
   const kubelet = new Kubelet(directory, feed, logger);
-  const deployments: Deployments = new Deployments(directory, kubelet, logger);
+  const deployments: Deployments = new Deployments(directory, kubelet, logger, options.launchHold);
   const closing = new AbortController();
 
   async function attach(): Promise<SpawnerLink> {
