@@ -31,6 +31,13 @@ async function drain(world: World) {
   return order;
 }
 
+simulate("an array that a pool holds back says so while its other shards run", gpus(2), async (world) => {
+  world.submit(asking("wide", {}, shards(4)));
+  await world.reach("wide", "Started.Running", "1");
+  expect((await world.get("wide")).waiting).toMatchObject({ reason: "Token", index: 2, pool: { position: 1 } });
+  world.finishPods();
+});
+
 simulate("a waiting task is told its position and the holders", gpus(2), async (world) => {
   await submitInOrder(world, asking("holder", { tokens: 2 }), asking("first"), asking("second"));
   const holders = [{ namespace: "default", run: "holder", tasks: 1, tokens: 2 }];

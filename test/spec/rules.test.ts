@@ -41,6 +41,7 @@ test.each([
   ["env: [{ name: A, value: b, valueFrom: {} }]", "spec.env[0].valueFrom: cannot be used with value"],
   ["array: {}", "spec.array: needs size or items; `sortie run --items FILE`"],
   ["array: { size: 1, items: [] }", "spec.array.items: cannot be used with size"],
+  ["array: { size: 2, minSuccesses: 3 }", "is more than the 2 shards that there are"],
   ["array: { size: 1, minSuccesses: 1, minSuccessRatio: 1 }", "cannot be used with minSuccesses"],
   ["array: { size: 1000001 }", "spec.array.size: makes 1000001 shards"],
   ["onOOM: { max: 1Gi }", "spec.onOOM: needs retries of 1 or more"],

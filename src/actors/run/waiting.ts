@@ -18,18 +18,23 @@ export function runningChildren(parent: Execution): number {
   return running;
 }
 
-/** Whose wait stands for the execution's: a gate that somebody must open, or else the first, where nothing runs. */
+/**
+ * Whose wait stands for the execution's: a gate that somebody must open, or else the first, where nothing runs. While
+ * something does, only a wait for a pool or a quota is worth telling, since that is why no more runs.
+ */
 export function waiterOf(execution: Execution): Waiter | undefined {
   let first: Waiter | undefined;
+  let rationed: Waiter | undefined;
   let isWorking = false;
   for (const each of liveWithin(execution)) {
     const waiting = ownWaiting(each);
     const waiter = waiting && { execution: each, waiting };
     if (needsSomebody(waiter) || (each === execution && waiter)) return waiter;
     first ??= waiter;
+    if (waiting?.reason === "Token" || waiting?.reason === "Quota") rationed ??= waiter;
     isWorking ||= each.state === "Started.Running" && !each.liveChildren;
   }
-  return isWorking ? undefined : first;
+  return isWorking ? rationed : first;
 }
 
 export function waitingOf(execution: Execution): Waiting | undefined {

@@ -44,6 +44,10 @@ export function checkArrayRules(array: JsonObject): void {
   const count = Array.isArray(items) ? items.length : size;
   if (typeof count !== "number" || typeof batchSize !== "number") return;
   const shards = Math.ceil(count / batchSize);
+  // With no items there is nothing to fail, and `--items` fills the list in later.
+  if (typeof array.minSuccesses === "number" && shards > 0 && array.minSuccesses > shards) {
+    throw new Problem(`is more than the ${shards} shards that there are`, ["array", "minSuccesses"]);
+  }
   if (shards > LIMITS.shards) {
     throw new Problem(`makes ${shards} shards, and the limit is ${LIMITS.shards}; group the items with batchSize`, [
       "array",
