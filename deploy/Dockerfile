@@ -11,6 +11,8 @@ FROM node:22-slim
 COPY --from=build /build/node_modules /opt/sortie/node_modules
 COPY --from=build /build/package.json /opt/sortie/package.json
 COPY --from=build /build/dist /opt/sortie/dist
+COPY --from=build /build/LICENSE /opt/sortie/LICENSE
+COPY --from=build /build/src/flyte/idl/NOTICE /opt/sortie/NOTICE
 COPY --from=build /build/helper.mjs /helper.mjs
 RUN ln -s /opt/sortie/dist/cli/main.js /usr/local/bin/sortie
 ENV NODE_ENV=production SORTIE_STATE_DIR=/tmp/sortie
