@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { RECOVERS_ANNOTATION } from "../../src/spec/document.js";
 import type { Pod } from "../../src/spec/kubernetes.js";
-import { isStanding } from "../../src/spec/summary.js";
+import { isStanding, type Summary } from "../../src/spec/summary.js";
 import { envOf, hasEnded } from "../support/fates.js";
 import { World } from "../support/world.js";
 import { Random } from "../support/world/random.js";
@@ -26,11 +26,15 @@ export class Scenario {
   private readonly random: Random;
   private readonly misfortunes: Misfortunes;
   private readonly submissions: Submission[] = [];
+  /** Runs are removed within seconds of settling. */
+  private readonly isForgetful: boolean;
   private isDefined = false;
 
   constructor(seed: number) {
     const random = (this.random = new Random(`scenario ${seed}`));
-    const world = new World({ seed, config: CONFIG, faults: faultsOf(random), dataStore: random.chance(0.3) });
+    this.isForgetful = random.chance(0.15);
+    const config = this.isForgetful ? { ...CONFIG, retention: "2s" } : CONFIG;
+    const world = new World({ seed, config, faults: faultsOf(random), dataStore: random.chance(0.3) });
     this.world = world;
     this.misfortunes = new Misfortunes(world, random.pick([1, 2, 2, 3]));
     world.cluster.decide = (pod) => fateOf(pod, world);
@@ -49,7 +53,8 @@ export class Scenario {
       () => this.submit(),
       () => this.command(),
       () => this.recover(),
-      () => world.submit(random.pick(this.submissions).document),
+      // Once a run has been removed, its document rightly starts another.
+      () => this.isForgetful || world.submit(random.pick(this.submissions).document),
       () => this.define(),
       () => misfortunes.lightFuse(),
       () => misfortunes.lightFuse(),
@@ -67,8 +72,9 @@ export class Scenario {
     this.letAllEnd();
     await world.settle("10m");
     await misfortunes.end();
+    if (this.isForgetful) await world.until(() => world.witness.runs.size === 0, "10m");
     await world.check();
-    for (const submission of this.submissions) await this.checkResult(submission);
+    for (const submission of this.submissions) this.checkResult(submission);
     return createHash("sha256")
       .update(JSON.stringify([...world.journal.logs]))
       .digest("hex");
@@ -135,13 +141,14 @@ export class Scenario {
     if (new Set(executions).size < pods.length) witness.violations.push("two attempts of one task overlap");
   }
 
-  private async checkResult({ name, kind, sequence, outputs, isDoomed, isAborted, mayBeRefused }: Submission) {
+  private checkResult({ name, kind, sequence, outputs, isDoomed, isAborted, mayBeRefused }: Submission) {
     const { world } = this;
-    const { error } = world.witness.answers.get(sequence)!.data as { error?: { message: string } };
+    const { error, uid } = world.witness.answers.get(sequence)!.data as { error?: { message: string }; uid?: string };
     if (error) return assert.ok(mayBeRefused, `${name} was refused: ${error.message}`);
-    assert.ok(world.witness.runs.has(`default/${name}`), `${name} was accepted, and has no log`);
+    const finishes = world.events.filter(({ type, data }) => type === "dev.sortie.run.finished" && data.uid === uid);
+    assert.equal(finishes.length, 1, `${name} was accepted, and finished ${finishes.length} times`);
     if (isStanding({ kind })) return;
-    const summary = await world.get(name);
+    const summary = finishes[0]!.data as Summary;
     if (isAborted && summary.phase === "Aborted") return;
     const { phase, failure } = summary;
     assert.equal(phase, isDoomed ? "Failed" : "Succeeded", `${name} is ${phase}: ${JSON.stringify(failure)}`);
