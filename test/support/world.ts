@@ -33,6 +33,8 @@ export interface WorldOptions extends Setup {
   /** The fate of each pod. Default: it succeeds at once. */
   decide?: Decide;
   dataStore?: boolean;
+  /** False to start no engine yet. */
+  started?: boolean;
 }
 
 /** Milliseconds, or text such as `5m`. */
@@ -116,13 +118,13 @@ export class World {
   private errorsTaken = 0;
 
   /** It starts one engine. */
-  constructor({ seed = 1, faults = {}, decide, dataStore, ...setup }: WorldOptions = {}) {
+  constructor({ seed = 1, faults = {}, decide, dataStore, started = true, ...setup }: WorldOptions = {}) {
     this.random = new Random(seed);
     this.faults = faults;
     this.dataStore = dataStore ? new MemoryDataStore() : undefined;
     this.cluster = new FakeCluster({ clock: this.clock, decide });
     this.setup = setup;
-    this.start();
+    if (started) this.start();
   }
 
   // Engines.
