@@ -11,6 +11,7 @@ export interface Strike {
 
 /** Longer than a standby waits before it takes over. */
 const DEPOSING_MS = 4500;
+const CATCHING_UP_MS = 15_000;
 
 type Fault = (rig: Rig, choice: { ms: number; server: Rig["servers"][number] }) => Promise<unknown> | void;
 
@@ -75,6 +76,7 @@ export async function strikeUntil(end: number, rig: Rig, random: Random, onStrik
     const from = Date.now();
     await FAULTS[fault]!(rig, choice);
     onStrike({ fault, from, to: Date.now() });
-    await Promise.all(rig.servers.map(({ healthy }) => healthy()));
+    // A server of 2.10 can stay unhealthy for good over a reader's consumer that has gone, so this is only a pause.
+    await Promise.allSettled(rig.servers.map(({ healthy }) => healthy(CATCHING_UP_MS)));
   }
 }

@@ -62,6 +62,7 @@ async function run(rig: Rig): Promise<string[]> {
   const pods = new PodWitness();
   const watching = new AbortController();
   const watched = pods.follow(cluster.api, path, watching.signal);
+  watched.catch(() => say("The watch on the pods has failed, so this run will"));
   const strikes: Strike[] = [];
   const end = Date.now() + lengthMs;
   say(`Seed ${seed}, for ${options.length}, on nats-server ${nats.info!.version}, with logs in ${directory}`);

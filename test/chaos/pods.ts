@@ -1,5 +1,6 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Pod } from "../../src/spec/kubernetes.js";
-import type { Admin } from "../support/admin.js";
+import { ApiError, type Admin } from "../support/admin.js";
 import { envOf, hasEnded } from "../support/fates.js";
 import { POOLS } from "./load.js";
 
@@ -17,15 +18,17 @@ export class PodWitness {
   /** It rejects where it may have missed something, and ends with the signal. */
   async follow(api: Admin, path: string, signal: AbortSignal) {
     let version = (await api.get(path)).metadata.resourceVersion;
-    try {
-      for (;;) {
+    while (!signal.aborted) {
+      try {
         for await (const { type, object } of api.watch(`${path}?watch=1&resourceVersion=${version}`, signal)) {
           version = object.metadata.resourceVersion;
           this.note(object, type === "DELETED");
         }
+      } catch (error) {
+        // After a broken connection it goes on from where it was.
+        if (error instanceof ApiError) throw error;
+        await delay(100);
       }
-    } catch (error) {
-      if (!signal.aborted) throw error;
     }
   }
 

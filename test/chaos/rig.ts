@@ -90,12 +90,12 @@ async function startNats(directory: string, program: string, token: string) {
       cluster: { name: "chaos", listen: `127.0.0.1:${route}`, routes, no_advertise: true },
     };
     writeFileSync(file, JSON.stringify(config, null, 2));
-    const healthy = () =>
+    const healthy = (withinMs?: number) =>
       persist(async () => {
         const response = await fetch(`http://127.0.0.1:${monitor}/healthz`, { signal: AbortSignal.timeout(5000) });
         const answer = await response.text();
         if (!response.ok) throw new Error(`${name} is not healthy: ${answer}`);
-      });
+      }, withinMs);
     return { port, healthy, part: new Part(name, [program, "--config", file], join(directory, `${name}.log`)) };
   });
   await Promise.all(servers.map(({ healthy }) => healthy()));
