@@ -13,7 +13,10 @@ import { CONFIG, fateOf } from "./support.js";
 
 const fixture = (name: string) => fileURLToPath(new URL(`../fixtures/format-1/${name}`, import.meta.url));
 const linesOf = (name: string) =>
-  readFileSync(fixture(`${name}.jsonl`), "utf8").trimEnd().split("\n").map((line) => JSON.parse(line));
+  readFileSync(fixture(`${name}.jsonl`), "utf8")
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
 
 const RESULTS = { cached: 1, caching: 2, behind: 2, array: [0, 1, 2, 3], gated: 13, running: 4 };
 
@@ -29,12 +32,14 @@ async function upgraded() {
   }
   for (const [key, value] of linesOf("catalog")) await catalog.put(key, value);
   for (const run of linesOf("summaries")) await bulletin.file(run, new AbortController().signal);
+  // The in-memory controller would not know the old worker for its own.
+  cluster.deployments.isOn = false;
   for (const resource of linesOf("resources")) cluster.update(refOf(cluster.add(resource)), () => resource);
   world.inbox.lastSequence = 100;
   const old = cluster.pods();
   const scheduled = [...witness.runs.values()].find(({ name }) => name.startsWith("ticks-"))!.name;
   world.start();
-  await world.advance("2m");
+  await world.advance("70s");
   return { world, old, scheduled };
 }
 
@@ -55,6 +60,8 @@ test("an upgrade with work running leaves its pods alone, and understands how th
 
   await world.advance("10s");
   expect((await world.get("ticks")).counts.succeeded).toBeGreaterThan(1);
+  world.cluster.vanish(refOf(old.find(({ metadata }) => metadata.name.startsWith("workers-"))!));
+  world.cluster.deployments.isOn = true;
   for (const name of ["workers", "ticks"]) world.control(name, { type: "delete" });
   await world.settle();
   await world.advance("1s");
@@ -76,7 +83,14 @@ test("sortie up opens a state directory of format 1, and finishes its runs", { t
   onTestFinished(() => sandbox.remove());
   execFileSync("tar", ["-xzof", fixture("state.tar.gz")], { cwd: sandbox.directory });
   sandbox.write("state/settings.json", { ...sandbox.state("settings.json"), token: randomBytes(16).toString("hex") });
-  const { natsUrl } = await sandbox.up("--config", sandbox.write("config.json", CONFIG), "--port", "0", "--nats-port", "0");
+  const { natsUrl } = await sandbox.up(
+    "--config",
+    sandbox.write("config.json", CONFIG),
+    "--port",
+    "0",
+    "--nats-port",
+    "0",
+  );
   const client = await connect({ natsUrl });
   onTestFinished(() => client.close());
 

@@ -111,11 +111,15 @@ async function makeStateDirectory() {
     const path = join(file.parentPath, file.name);
     if (file.name.startsWith("nats-server.")) rmSync(path);
     else if (file.isFile()) {
-      const leak = [token, `${homedir()}/`, process.cwd(), `"${hostname()}"`].find((text) => readFileSync(path).includes(text));
+      const leak = [token, `${homedir()}/`, process.cwd(), `"${hostname()}"`].find((text) =>
+        readFileSync(path).includes(text),
+      );
       if (leak) throw new Error(`${path} holds ${leak === token ? "the token" : leak}`);
     }
   }
-  execFileSync("tar", ["--owner=0", "--group=0", "--numeric-owner", "-czf", join(TARGET, "state.tar.gz"), "state"], { cwd: SCRATCH });
+  execFileSync("tar", ["--owner=0", "--group=0", "--numeric-owner", "-czf", join(TARGET, "state.tar.gz"), "state"], {
+    cwd: SCRATCH,
+  });
 }
 
 if (existsSync(TARGET)) throw new Error(`${TARGET} exists, and is never made again`);

@@ -1,0 +1,75 @@
+import { expect } from "vitest";
+import { simulate, task, type PortCall, type World } from "../support/world.js";
+import { definition, job, workflow } from "../workflow/support.js";
+
+const running = { decide: () => ({ type: "run" }) as const, config: { pools: { gpus: { size: 1 } } } };
+const NAMES = Array.from({ length: 120 }, (_, each) => `run-${String(each).padStart(3, "0")}`);
+
+/** Half of the runs are older than the standby, and half younger. It gives the standby's calls from the crash on. */
+async function crashWithMany(world: World) {
+  const leader = await world.leader();
+  for (const name of NAMES.slice(0, 60)) world.submit(task(name));
+  await world.advance("1s");
+  const standby = world.start();
+  await world.advance("1s");
+  for (const name of NAMES.slice(60)) world.submit(task(name));
+  await world.advance("1s");
+  leader.crash();
+  const calls: PortCall[] = [];
+  world.intercept = async (call, proceed) => {
+    if (call.replica === standby) calls.push(call);
+    // Slow claims show what waits for them.
+    const isClaim = call.method === "append" && call.args[1].includes('"claimed"');
+    if (isClaim) await new Promise<void>((resolve) => world.clock.at(world.now + 100, resolve));
+    return proceed();
+  };
+  return calls;
+}
+
+const claimed = (world: World) =>
+  NAMES.filter((name) => world.records(name).some(({ event }) => event.type === "claimed"));
+
+simulate("a standby takes every run over without reading its log again", running, async (world) => {
+  const calls = await crashWithMany(world);
+  await world.advance("10s");
+  expect(claimed(world)).toEqual(NAMES);
+  expect(calls.filter(({ method, args }) => method === "read" && args[0].startsWith("run."))).toEqual([]);
+  world.finishPods();
+});
+
+simulate("an ended pod, a command and new work in a pool all go before the idle runs", running, async (world) => {
+  await crashWithMany(world);
+  world.cluster.tell(world.podsOf("run-119")[0]!, { type: "succeed" });
+  world.control("run-118", { type: "abort" });
+  world.submit(task("new", { pool: "gpus" }));
+  await world.reach("run-119", "Terminal.Succeeded");
+  await world.reach("run-118", "Terminal.Aborted");
+  await world.reach("new", "Started.Running");
+  expect(claimed(world).length).toBeLessThan(NAMES.length / 2);
+  world.finishPods();
+});
+
+simulate("a standby that has fallen behind is fenced, and reads the log", running, async (world) => {
+  world.submit(task("job"));
+  await world.reach("job", "Started.Running");
+  const leader = await world.leader();
+  const standby = world.start();
+  world.intercept = (call, proceed) => (call.method === "follow" ? new Promise(() => {}) : proceed());
+  await world.advance("1s");
+  await world.answerTo(world.control("job", { type: "pause" }));
+  leader.crash();
+  await world.until(() => standby.api);
+  expect(await world.get("job")).toMatchObject({ paused: true });
+  world.finishPods();
+});
+
+simulate("a rejection stands when its message comes again, though it would be accepted by then", async (world) => {
+  world.faults = { lostAcks: 1 };
+  const sequence = world.submit(workflow("early", { nodes: { only: { ref: "late" } } }));
+  await world.answerTo(world.submit(definition("late", { task: job() })));
+  world.faults = {};
+  world.restart();
+  await world.settle();
+  expect((await world.answerTo(sequence)).data.error.code).toBe("NotFound");
+  expect(world.records("early")).toEqual([]);
+});
