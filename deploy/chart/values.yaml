@@ -45,8 +45,10 @@ nats:
   resources:
     requests: { cpu: 100m, memory: 512Mi }
     limits: { memory: 2Gi }
-  # Further users, as in nats-server's authorization block: user, password and permissions.
+  # Further users of the engine's own account, who can reach every namespace: user, password and permissions.
   users: []
+  # By namespace, the users who may reach only that one: user and password.
+  teams: {}
 
 # An S3 server with one replica. It is left out where `config.store` names another store.
 store:

@@ -3,6 +3,7 @@ import { text } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { openNats } from "../../src/adapters/nats/index.js";
+import { connectRemote } from "../../src/adapters/nats/remote.js";
 import { Bucket } from "../../src/adapters/store/s3/bucket.js";
 import { connect } from "../../src/index.js";
 import type { Config } from "../../src/spec/config.js";
@@ -11,6 +12,7 @@ import { readConfig } from "../../src/spec/read.js";
 import { recordingLogger } from "../operations/servers.js";
 import { CHART, hasHelm, render } from "../support/chart.js";
 import { startBundledNats, startBundledStore } from "./servers.js";
+import { eventually } from "../support/cli.js";
 
 const configOf = ({ find }: Awaited<ReturnType<typeof render>>) =>
   readConfig(find("ConfigMap", "sortie").data["config.json"]);
@@ -92,16 +94,23 @@ describe.runIf(await hasHelm())("the chart", () => {
 
   test("has a NATS that forms a cluster, syncs, asks for a password and survives a server", async () => {
     const users = [{ user: "team", password: "$ecret", permissions: { publish: ["sortie.submit.team"] } }];
-    const { url, servers } = await startBundledNats(await render({ nats: { users, storageGi: 2 } }));
+    const teams = { default: [{ user: "member", password: "secret" }] };
+    const { url, servers } = await startBundledNats(await render({ nats: { users, teams, storageGi: 2 } }));
     const nats = await openNats(url, recordingLogger());
     onTestFinished(() => nats.close());
     const state: any = await (await fetch(`http://127.0.0.1:${servers[0]!.monitor}/jsz?streams=1&config=1`)).json();
     expect(state.config.sync_always).toBe(true);
-    const replicas = state.account_details[0].stream_detail.map(({ config }: any) => config.num_replicas);
+    const replicas = state.account_details
+      .find(({ name }: any) => name === "SORTIE")
+      .stream_detail.map(({ config }: any) => config.num_replicas);
     expect(new Set(replicas)).toEqual(new Set([3]));
 
     await expect(connect({ natsUrl: url.replace(/\/\/.*@/, "//") })).rejects.toThrow("credentials");
     await (await connect({ natsUrl: url.replace(/\/\/.*@/, "//team:%24ecret@") })).close();
+    const member = await connectRemote(url.replace(/\/\/.*@/, "//member:secret@"));
+    onTestFinished(() => member.close());
+    await eventually(() => member.control("default", "run", { type: "abort" }));
+    await expect(member.control("other", "run", { type: "abort" })).rejects.toThrow("no inbox");
     await servers[0]!.kill();
     expect((await nats.journal.append("a", "b", 0, AbortSignal.timeout(100_000))).kind).toBe("appended");
   }, 240_000);

@@ -10,8 +10,31 @@ jetstream {
   max_file_store: {{ mul (int .Values.nats.storageGi) 850 }}MB
   sync_interval: always
 }
-authorization {
-  users: {{ prepend .Values.nats.users (dict "user" "sortie" "password" (include "sortie.secret" (list . "nats"))) | toRawJson }}
+{{- $subjects := list "sortie.submit.%s" "sortie.control.%s.*" "sortie.get.%s.*" "sortie.api.%s.*" }}
+accounts {
+  SORTIE {
+    # The engine sees this limit, and refuses new work in good time. It counts each of a stream's replicas.
+    jetstream { max_file: {{ mul (int .Values.nats.storageGi) 800 (min 3 (int .Values.nats.replicas)) }}MB }
+    users: {{ prepend .Values.nats.users (dict "user" "sortie" "password" (include "sortie.secret" (list . "nats"))) | toRawJson }}
+    exports: [
+      {{- range $subjects }}
+      { service: {{ printf . "*" | quote }}, account_token_position: 3 }
+      {{- end }}
+      { stream: "sortie.events.*.*", account_token_position: 3 }
+    ]
+  }
+  {{- range $namespace, $users := .Values.nats.teams }}
+  {{- if not (has $namespace $.Values.namespaces) }}{{ fail (printf "nats.teams has %s, which is not in namespaces" $namespace) }}{{ end }}
+  {{ quote $namespace }}: {
+    users: {{ toRawJson $users }}
+    imports: [
+      {{- range $subjects }}
+      { service: { account: SORTIE, subject: {{ printf . $namespace | quote }} } }
+      {{- end }}
+      { stream: { account: SORTIE, subject: "sortie.events.{{ $namespace }}.*" } }
+    ]
+  }
+  {{- end }}
 }
 {{- if gt (int .Values.nats.replicas) 1 }}
 cluster {
