@@ -192,7 +192,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .addOption(label())
     .option("--force", "stop a workflow's finally nodes too")
     .option("--reason <text>", "kept in the run's summary");
-  define("delete <run>", "End a pipeline, a schedule or any live run", async () => (await control()).deleteRun, [
+  define("delete <run>", "End a live run, or remove a finished one", async () => (await control()).deleteRun, [
     "sortie delete nightly",
   ]);
   define("signal <run> <node>", "Answer a workflow's gate", async () => (await import("./commands/signal.js")).signal, [

@@ -302,8 +302,8 @@ export class Client {
   /** Removes a finished run, with its log, its events and the data that nothing else uses. Its name is free again. */
   async remove(run: RunRef): Promise<RunId> {
     const id = await this.identify(run);
-    await this.session.ask((queries) => queries.remove(id));
-    return id;
+    if ((await this.session.ask((queries) => queries.remove(id))).removed) return id;
+    throw new SortieError("NotApplicable", `${id.name} has not finished. Wait for it or abort it, and then remove it.`);
   }
 
   /** The latest version of each. */

@@ -124,8 +124,8 @@ export interface Queries {
   cacheEntries(query: { namespace: string; run?: string }): Promise<CacheEntry[]>;
   /** Those with these keys, those that a run stored, or with neither, all of the namespace's. */
   evict(query: { namespace: string; keys?: string[]; run?: string }): Promise<{ evicted: number }>;
-  /** Removes a run that has finished, with its log, its events and the data that nothing else uses. */
-  remove(query: RunQuery & { uid: string }): Promise<null>;
+  /** Removes a run with its log, its events and the data that nothing else uses, unless it has not finished. */
+  remove(query: RunQuery & { uid: string }): Promise<{ removed: boolean }>;
   /** `namespace` may be `_`, for every one. */
   cleanup(query: CleanupOptions & { namespace: string }): Promise<CleanupReport>;
   pools(query: { namespace: "_" }): Promise<PoolSummary[]>;

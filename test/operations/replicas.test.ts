@@ -31,13 +31,21 @@ test("an engine that starts before its cluster has formed waits, and gives every
   const logger = recordingLogger();
   const opening = openNats(first.url, logger);
   await eventually(() => expect(logger.messages).toContain("waiting for the NATS cluster to form"));
-  await Promise.all([start(1), start(2)]);
+  const others = await Promise.all([start(1), start(2)]);
   const ports = await opening;
   onTestFinished(() => ports.close());
 
   await eventually(async () => expect(await replicasOn(first.url)).toEqual([3]));
-  expect(await ports.natsStore.write("default/value", Buffer.from("kept"))).toBe(4);
-});
+  // The reserve is a share of what one replica stores, while an account counts all three.
+  await ports.natsStore.write("default/value", Buffer.alloc(1_200_000));
+  await eventually(async () => {
+    const [, bytes] = (await ports.readings()).find(([gauge]) => gauge === "natsBytes")!;
+    expect(bytes / 3 / (1_200_000 + 2 ** 20)).toBeCloseTo(1, 1);
+  });
+  expect([await ports.isServing(), ports.capacity.isFull]).toEqual([true, false]);
+  await Promise.all(others.map((server) => server.stop("SIGKILL")));
+  await eventually(async () => expect(await ports.isServing()).toBe(false));
+}, 120_000);
 
 test.runIf(process.env.SORTIE_TEST_LONG)(
   "with one server of three missing it says so, works, and raises the streams when that server comes",

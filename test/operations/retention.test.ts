@@ -63,7 +63,7 @@ describe.each([true, false])("with a data store: %s", (dataStore) => {
 simulate("a live run keeps its log and its events however old they are", brief, async (world) => {
   world.submit(workflow("slow", { nodes: { never } }));
   await world.advance("30m");
-  await expect(remove(world, "slow")).rejects.toThrow("slow has not finished");
+  expect(await remove(world, "slow")).toEqual({ removed: false });
   expect(world.bulletin.stream.size).toBe(world.events.length);
   world.restart();
   await end(world, "slow");

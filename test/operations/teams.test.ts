@@ -56,7 +56,8 @@ test("under the documented recipe a team has its own namespace, and nothing else
 
   await speech.signal("confidential", "ok", { approve: true });
   expect(await speech.wait("confidential")).toMatchObject({ phase: "Succeeded" });
-  await vision.remove("train");
+  expect(await sortie("delete", "train", "-n", "vision")).toMatchObject({ code: 0, stdout: "Removed train.\n" });
+  await expect(vision.get("train")).rejects.toThrow("no run");
   await eventually(() => expect(overheard.join()).toContain("sortie.events.vision.train"));
   expect(overheard.filter((each) => each.includes("Go on?") || each.includes("sortie.events.speech"))).toEqual([]);
 

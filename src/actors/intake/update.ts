@@ -36,6 +36,6 @@ export async function update(
 export function deleted(name: string): Rejection {
   return {
     code: "NameTaken",
-    message: `${name} was deleted, and keeps its name while it is retained; choose another name`,
+    message: `${name} was deleted, and keeps its name while it is retained; choose another name, or delete it again`,
   };
 }

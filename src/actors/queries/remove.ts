@@ -9,11 +9,14 @@ import { getSummary } from "./summaries.js";
 const SETTLING_MS = 10_000;
 const POLL_MS = 50;
 
-export async function removeRun(reader: RunReader, query: Parameters<Queries["remove"]>[0]): Promise<null> {
+export async function removeRun(
+  reader: RunReader,
+  query: Parameters<Queries["remove"]>[0],
+): ReturnType<Queries["remove"]> {
   const { clock, retention, capacity, signal } = reader.services;
   const { namespace, name, uid, phase } = await getSummary(reader, query);
   if (uid !== query.uid) throw new QueryError("NotFound", `the run ${name} has another uid`);
-  if (!isFinished(phase)) throw new QueryError("Invalid", `${name} has not finished; abort it or wait, and try again`);
+  if (!isFinished(phase)) return { removed: false };
   const deadline = clock.now() + SETTLING_MS;
   while (reader.supervisor.hasOnRoster(query)) {
     signal.throwIfAborted();
@@ -22,7 +25,7 @@ export async function removeRun(reader: RunReader, query: Parameters<Queries["re
   }
   try {
     await retention.remove({ namespace, name, uid });
-    return null;
+    return { removed: true };
   } catch (error) {
     if (error instanceof QueryError) throw error;
     const cure = capacity?.isFull ? "NATS is still full, so delete larger runs, and then this one again" : "try again";

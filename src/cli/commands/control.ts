@@ -54,17 +54,20 @@ export function pause(name: string, options: Globals): Promise<void> {
   });
 }
 
-/** It waits, so that what the run owned has gone by the time that a script goes on. */
+/** For a live run it waits, so that what the run owned has gone by the time that a script goes on. */
 export function deleteRun(name: string, options: Globals): Promise<void> {
-  return steer(
-    options,
-    async (client) => {
-      const id = await client.delete(name);
-      await client.wait(id);
-      return id;
-    },
-    `Deleted ${name}.`,
-  );
+  return withClient(options, async (client) => {
+    const id = await client.identify(name);
+    try {
+      // This comes first, since it also works where NATS has no room for a command.
+      return show(options, await client.remove(id), () => [`Removed ${name}.`]);
+    } catch (error) {
+      if (!hasCode(error, "NotApplicable")) throw error;
+    }
+    await client.wait(await client.delete(id));
+    show(options, id, () => [`Deleted ${name}.`]);
+    if (!options.json) note("Its log is kept. Delete it again to remove that, and to free its name.");
+  });
 }
 
 export function resume(name: string, options: Globals): Promise<void> {
