@@ -75,6 +75,21 @@ export function portContracts(ports: () => PortsUnderTest) {
 }
 
 function journalContract(journal: () => Journal) {
+  test("following gives every log's entries in order, those to come too, until the signal", async () => {
+    const [one, other, following] = [fresh(), fresh(), term()];
+    const [, from] = await appendAll(journal(), one, ["before", "old"]);
+    const seen = [];
+    for await (const { log, body } of journal().follow(from!, following.signal)) {
+      if (log === one || log === other) seen.push([log, body]);
+      if (body === "old") await appendAll(journal(), other, ["new"]);
+      if (body === "new") following.abort();
+    }
+    expect(seen).toEqual([
+      [one, "old"],
+      [other, "new"],
+    ]);
+  });
+
   test("keeps each log's entries in order, apart from those of a log named below it", async () => {
     const log = fresh();
     expect([await journal().last(log), await bodiesOf(journal(), log)]).toEqual([undefined, []]);
