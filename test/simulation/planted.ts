@@ -8,7 +8,7 @@ export const PLANTED: Record<string, [file: string, right: string, wrong: string
   "writes past the fence": [
     "src/actors/host/run-host.ts",
     "body, this.revision, signal)",
-    "body, this.revision && (await journal.last(logOf(this.run.id)))!.revision, signal)",
+    "body, this.revision && (await journal.last(logOf(this.run.id)).catch(() => this))!.revision, signal)",
   ],
   "acknowledges a message before it is applied": [
     "src/actors/intake/intake.ts",
