@@ -53,6 +53,7 @@ nats:
 # An S3 server with one replica. It is left out where `config.store` names another store.
 store:
   enabled: true
+  shared: false # Needed for several namespaces, which can then read and change each other's data.
   image: chrislusf/seaweedfs:4.18
   storageGi: 50
   storageClass: ""

@@ -38,7 +38,7 @@ test("the chart installs at the restricted level, with rights in its namespaces 
     );
   const before = await secrets();
   expect(before[1]!["nats.conf"]).toContain(before[0]!.natsPassword);
-  await helm("upgrade", { namespaces: [team, later] }, options);
+  await helm("upgrade", { namespaces: [team, later], store: { shared: true } }, options);
   expect(await secrets()).toEqual(before);
   await eventually(async () => expect(await may("create", "pods", later)).toBe(true));
 });

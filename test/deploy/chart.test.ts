@@ -31,7 +31,7 @@ describe.runIf(await hasHelm())("the chart", () => {
       kubectl: { events: true },
     },
   ])("grants what the engine needs and no more, with %j", async (config) => {
-    const rendered = await render({ config, namespaces: ["a", "123"] });
+    const rendered = await render({ config, namespaces: ["a", "123"], store: { shared: true } });
     const needed = permissionsFor(configOf(rendered)).flatMap(({ group, resource, verbs }) =>
       verbs.map((verb) => `${verb} ${group}/${resource}`),
     );
@@ -85,6 +85,7 @@ describe.runIf(await hasHelm())("the chart", () => {
   test.each([
     [{ image: {} }, "set image.repository"],
     [{ namespaces: ["sortie"] }, "a task could take the engine's secrets"],
+    [{ namespaces: ["a", "b"] }, "set store.shared=true if they trust each other"],
     [{ namespaces: [] }, "namespaces"],
     [{ config: { namespaces: ["a"] } }, "set namespaces, not config.namespaces"],
     [{ nats: { external: { urlKey: "url" } } }, "set nats.external.secret"],
@@ -115,8 +116,8 @@ describe.runIf(await hasHelm())("the chart", () => {
     expect((await nats.journal.append("a", "b", 0, AbortSignal.timeout(100_000))).kind).toBe("appended");
   }, 240_000);
 
-  test("has a store that keeps each namespace to its own keys", async () => {
-    const rendered = await render({ namespaces: ["a", "ab"] });
+  test("has a store that serves the engine and the helpers, and nobody without a key", async () => {
+    const rendered = await render({ namespaces: ["a"] });
     const endpoint = await startBundledStore(rendered);
     onTestFinished(() => void vi.unstubAllEnvs());
     /** A client takes its credentials at its first call. */
@@ -152,11 +153,10 @@ describe.runIf(await hasHelm())("the chart", () => {
     await team.delete("a/run/large + ñ");
     expect(await keys(engine, "")).toEqual(["a/run/", "a/run/file", "ab/run/file"]);
 
-    const refused = { $metadata: { httpStatusCode: 403 } };
-    await expect(team.get("ab/run/file")).rejects.toMatchObject(refused);
-    await expect(team.put("ab/run/file", "")).rejects.toMatchObject(refused);
-    await expect(team.delete("ab/run/file")).rejects.toMatchObject(refused);
-    for (const prefix of ["", "ab/"]) await expect(keys(team, prefix)).rejects.toMatchObject(refused);
+    const names = ["a%255Cb", "a%5Cb", "a%\\b", "a\\b"];
+    for (const name of names) await team.put(`a/odd/${name}`, name);
+    expect(await keys(team, "a/odd/")).toEqual(names);
+
     expect((await fetch(`${endpoint}/sortie/a/run/file`)).status).toBe(403);
   }, 240_000);
 });

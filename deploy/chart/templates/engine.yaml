@@ -24,7 +24,7 @@ data:
   natsUrl: {{ b64enc $external.url | quote }}
   {{- end }}
   {{- if include "sortie.hasStore" . }}
-  storeKey: {{ include "sortie.secret" (list . "store") | b64enc | quote }}
+  storeKey: {{ include "sortie.secret" (list . "store engine") | b64enc | quote }}
   {{- end }}
 ---
 apiVersion: apps/v1

@@ -1,17 +1,17 @@
-{{- /* The engine has the whole bucket, and each namespace the keys that start with its name. */}}
 {{- define "sortie.storeIdentities" -}}
-{{- $key := dict "accessKey" "engine" "secretKey" (include "sortie.secret" (list . "store")) -}}
-{{- $all := list (dict "name" "engine" "credentials" (list $key) "actions" (list "Read:sortie" "Write:sortie" "List:sortie")) -}}
-{{- range uniq .Values.namespaces -}}
-{{- $name := printf "namespace-%s" . -}}
-{{- $key := dict "accessKey" $name "secretKey" (include "sortie.secret" (list $ $name)) -}}
-{{- $actions := list (printf "Read:sortie/%s/*" .) (printf "Write:sortie/%s/*" .) (printf "List:sortie/%s/*" .) -}}
-{{- $all = append $all (dict "name" $name "credentials" (list $key) "actions" $actions) -}}
+{{- $all := list -}}
+{{- range list "engine" "tasks" -}}
+{{- $key := dict "accessKey" . "secretKey" (include "sortie.secret" (list $ (printf "store %s" .))) -}}
+{{- $all = append $all (dict "name" . "credentials" (list $key) "actions" (list "Read:sortie" "Write:sortie" "List:sortie")) -}}
 {{- end -}}
 {{- dict "identities" $all | toJson -}}
 {{- end }}
 
 {{- if include "sortie.hasStore" . }}
+{{- /* SeaweedFS can limit a key to a prefix, but 4.18 does not hold to that limit, so no such promise is made. */}}
+{{- if and (gt (len (uniq .Values.namespaces)) 1) (not .Values.store.shared) }}
+{{- fail "the bundled store cannot keep namespaces from each other's data; set store.shared=true if they trust each other, or name a bucket in config.store" }}
+{{- end }}
 {{- $part := list . "store" }}
 {{- $name := printf "%s-store" (include "sortie.name" .) }}
 apiVersion: v1
@@ -29,8 +29,8 @@ metadata:
   namespace: {{ quote . }}
   labels: {{- include "sortie.labels" $part | nindent 4 }}
 data:
-  AWS_ACCESS_KEY_ID: {{ printf "namespace-%s" . | b64enc | quote }}
-  AWS_SECRET_ACCESS_KEY: {{ include "sortie.secret" (list $ (printf "namespace-%s" .)) | b64enc | quote }}
+  AWS_ACCESS_KEY_ID: {{ b64enc "tasks" | quote }}
+  AWS_SECRET_ACCESS_KEY: {{ include "sortie.secret" (list $ "store tasks") | b64enc | quote }}
 {{- end }}
 ---
 apiVersion: apps/v1

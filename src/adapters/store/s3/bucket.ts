@@ -52,7 +52,7 @@ export class Bucket {
   }
 
   fits(key: string): boolean {
-    return Buffer.byteLength(this.address.prefix + key) <= MAX_KEY_BYTES;
+    return Buffer.byteLength(this.locate(key).Key) <= MAX_KEY_BYTES;
   }
 
   /** A stream goes up in parts. Its `size` is needed where it may be too large for parts of the usual size. */
@@ -116,7 +116,7 @@ export class Bucket {
         new ListObjectsV2Command({ Bucket, Prefix, ContinuationToken, MaxKeys: pageSize, EncodingType: "url" }),
       );
       for (const { Key = "" } of page.Contents ?? []) {
-        yield decodeURIComponent(Key.replaceAll("+", " ")).slice(Prefix.length);
+        yield unescaped(decodeURIComponent(Key.replaceAll("+", " ")).slice(Prefix.length));
       }
       ContinuationToken = page.NextContinuationToken;
     } while (ContinuationToken);
@@ -127,8 +127,17 @@ export class Bucket {
   }
 
   private locate(key: string): { Bucket: string; Key: string } {
-    return { Bucket: this.address.bucket, Key: this.address.prefix + key };
+    return { Bucket: this.address.bucket, Key: this.address.prefix + escaped(key) };
   }
+}
+
+/** SeaweedFS takes a backslash for a slash. A key with none, and with nothing like `%5C`, stays as it is. */
+function escaped(key: string): string {
+  return key.replaceAll(/%(?=(25)*5C)/g, "%25").replaceAll("\\", "%5C");
+}
+
+function unescaped(key: string): string {
+  return key.replaceAll("%5C", "\\").replaceAll(/%25(?=(25)*5C)/g, "%");
 }
 
 /** One line. A refused connection to a name with several addresses has a code and no message. */
