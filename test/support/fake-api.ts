@@ -1,6 +1,6 @@
 import type { Clock } from "../../src/actors/ports/clock.js";
 import { ClusterError, WATCH_QUIET_MS } from "../../src/actors/ports/cluster.js";
-import type { Change, Page, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
+import type { Change, ExactRef, Page, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
 import type { Resource, ResourceKind } from "../../src/spec/kubernetes.js";
 
 const HISTORY = 20_000;
@@ -143,4 +143,8 @@ function matcher({ apiVersion, kind, namespace, labels }: Selection) {
     wanted.every(([key, value]) =>
       value === true ? resource.metadata.labels?.[key] !== undefined : resource.metadata.labels?.[key] === value,
     );
+}
+
+export function refOf({ apiVersion, kind, metadata }: Resource): ExactRef {
+  return { apiVersion, kind, namespace: metadata.namespace!, name: metadata.name!, uid: metadata.uid! };
 }

@@ -11,7 +11,7 @@ import type {
 } from "../../src/actors/ports/cluster.js";
 import { systemClock } from "../../src/adapters/clock.js";
 import { FINALIZER, POD, type Pod, type Resource, type ResourceKind } from "../../src/spec/kubernetes.js";
-import { FakeApi } from "./fake-api.js";
+import { FakeApi, refOf } from "./fake-api.js";
 import { FakeDeployments, isPipelines } from "./fake-deployments.js";
 import { hasEnded, occupiesNode, PodCensus, statusFor, stoppedStatus, succeedAtOnce, timestamp } from "./fates.js";
 import type { Decide, Fate } from "./fates.js";
@@ -21,9 +21,7 @@ export type Method = Exclude<keyof Cluster, "close">;
 /** Stands around a call. It may wait before or after `proceed`, and throw instead of it or after it. */
 export type Interceptor = (call: { method: Method; target: any }, proceed: () => unknown) => unknown;
 
-export function refOf({ apiVersion, kind, metadata }: Resource): ExactRef {
-  return { apiVersion, kind, namespace: metadata.namespace!, name: metadata.name!, uid: metadata.uid! };
-}
+export { refOf };
 
 /** A cluster in memory, with its kubelet. It takes any kind and any namespace, and its only time is the clock's. */
 export class FakeCluster implements Cluster {

@@ -8,8 +8,8 @@ import {
   type Pod,
   type Resource,
 } from "../../src/spec/kubernetes.js";
-import type { FakeApi } from "./fake-api.js";
-import { refOf, type FakeCluster } from "./fake-cluster.js";
+import { refOf, type FakeApi } from "./fake-api.js";
+import type { FakeCluster } from "./fake-cluster.js";
 import { hasEnded } from "./fates.js";
 
 export const isPipelines = ({ kind, metadata }: Resource) =>
