@@ -52,7 +52,7 @@ simulate("loading reads only the end of a long log, and gives what the whole log
   await age(world, 600);
   const [quick, whole] = [await load(world, "Schedule"), await load(world)];
   expect(whole.records).toBeGreaterThan(600);
-  expect(quick.records).toBeLessThan(80);
+  expect(quick.records).toBeLessThan(30);
   expect(quick.state).toEqual(whole.state);
 
   const reads: unknown[] = [];
@@ -68,7 +68,7 @@ simulate("loading reads only the end of a long log, and gives what the whole log
     labels: { updated: "yes" },
     schedule: { version: 2 },
   });
-  expect((await load(world, "Schedule")).records).toBeLessThan(80);
+  expect((await load(world, "Schedule")).records).toBeLessThan(30);
   expect(world.eventsOf("old").filter((type) => type === "run.started")).toHaveLength(1);
   await command(world, "old", { type: "delete" });
 });

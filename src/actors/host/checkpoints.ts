@@ -4,7 +4,7 @@ import type { Checkpointed } from "../run/records.js";
 import type { Run } from "../run/run.js";
 import { checkpointOf, hasCheckpoints } from "../run/snapshot.js";
 
-const RECORDS_BETWEEN = 64;
+const RECORDS_BETWEEN = 8;
 /** Keeps the snapshots of a large document to a third of its log. */
 const BYTES_BETWEEN_PER_BYTE = 2;
 /** For the rest of the record and of the commit. */
