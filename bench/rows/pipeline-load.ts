@@ -33,6 +33,14 @@ export default async function (bench: Bench): Promise<Figure[]> {
     await bench.until(async () => (await connection.manager.streams.info("SORTIE_INBOX")).state.messages === 0, 50);
   }
 
+  // The engine publishes events more slowly than it takes these commands, and a load has to find those that are left.
+  let published = -1;
+  await bench.until(async () => {
+    const before = published;
+    published = (await connection.manager.streams.info("SORTIE_EVENTS")).state.last_seq;
+    return published === before;
+  }, 1000);
+
   const time = (name: string) => () => milliseconds(() => load(name, "Pipeline"));
   const { old, fresh } = await bench.interleave({ old: time("old"), fresh: time("new") }, { each: 20 });
   const whole = [await bench.guard(milliseconds(() => load("old")))];

@@ -1,5 +1,6 @@
 import { expect } from "vitest";
 import { loadRun } from "../../src/actors/host/load.js";
+import { sleep } from "../../src/actors/ports/clock.js";
 import { Replay } from "../../src/actors/replay/index.js";
 import { runSummary } from "../../src/actors/run/summary.js";
 import { apply, command, schedule } from "../schedule/support.js";
@@ -82,6 +83,18 @@ simulate("events that were not out at a checkpoint are published after a crash",
   world.restart();
   await world.answerTo(302);
   expect(world.witness.answers.size).toBe(302);
+  await command(world, "old", { type: "delete" });
+});
+
+simulate("a burst whose events were slow to go out still ends with a recent checkpoint", async (world) => {
+  await age(world, 20);
+  world.intercept = async ({ method }, proceed) => {
+    if (method === "announce") await sleep(world.clock, 50);
+    return proceed();
+  };
+  await steer(world, 300);
+  await world.advance("30s");
+  expect((await load(world, "Schedule")).records).toBeLessThan(30);
   await command(world, "old", { type: "delete" });
 });
 

@@ -20,6 +20,7 @@ export interface Mark {
 export class Checkpoints {
   private latest: Mark | undefined;
   private bytesOwed = 0;
+  private awaited: Mark | undefined;
 
   constructor(
     private readonly run: Run,
@@ -28,16 +29,21 @@ export class Checkpoints {
     this.latest = start;
   }
 
-  /** Call it for each commit. Gives the event to end it with, where one is due. */
-  due(commitBytes: number, revision: number): Checkpointed | undefined {
+  /** Call it for each commit, even one with no records. Gives the event to end it with, where one is due. */
+  due(commitBytes: number, revision: number, announced: number): Checkpointed | undefined {
+    const named = this.start;
+    this.startFor(announced);
     const { run, latest, start } = this;
     this.bytesOwed -= commitBytes;
-    const isDue = latest === start && run.length - (latest?.n ?? 0) >= RECORDS_BETWEEN && this.bytesOwed <= 0;
+    // With no records, no commit would name the one that has just begun to serve.
+    const from = commitBytes === 0 ? named : latest;
+    const isDue = latest === start && run.length - (from?.n ?? 0) >= RECORDS_BETWEEN && this.bytesOwed <= 0;
     if (!isDue || !hasCheckpoints(run) || run.root.status.outcome) return undefined;
     const checkpoint = checkpointOf(run);
     const bytes = Buffer.byteLength(stringifyJson(checkpoint));
     if (commitBytes + bytes + ENVELOPE_BYTES > ENTRY_BYTES) return undefined;
-    this.bytesOwed = bytes * BYTES_BETWEEN_PER_BYTE;
+    // One that comes late has paid for the next.
+    this.bytesOwed = Math.max(this.bytesOwed + bytes * BYTES_BETWEEN_PER_BYTE, 0);
     this.latest = { n: run.length, revision: revision + 1 };
     return checkpoint;
   }
@@ -46,5 +52,12 @@ export class Checkpoints {
   startFor(announced: number): number | undefined {
     if (this.latest && this.latest.n <= announced) this.start = this.latest;
     return this.start?.revision;
+  }
+
+  /** True once for each checkpoint that waits for events to go out. */
+  takeWaiting(): boolean {
+    const isNew = this.latest !== this.start && this.latest !== this.awaited;
+    this.awaited = this.latest;
+    return isNew;
   }
 }

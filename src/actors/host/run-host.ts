@@ -225,10 +225,10 @@ export class RunHost {
   private async commit(): Promise<void> {
     const { journal, signal } = this.services;
     const { records, bytes } = this.batch;
-    if (records.length === 0) return;
     if (bytes > ENTRY_BYTES) throw new CommitTooLarge(`a commit of ${bytes} bytes does not fit in the log`);
-    const checkpoint = this.checkpoints.due(bytes, this.revision);
+    const checkpoint = this.checkpoints.due(bytes, this.revision, this.outbox.announced);
     if (checkpoint) this.record(this.run.root, checkpoint);
+    if (records.length === 0) return;
     const { announced } = this.outbox;
     const start = this.checkpoints.startFor(announced);
     const body = `{"announced":${announced},${start ? `"start":${start},` : ""}"records":[${records.join(",")}]}`;
@@ -247,6 +247,12 @@ export class RunHost {
     this.run.changed.clear();
     this.batch = newBatch();
     this.outbox.release(this.services.bulletin, this.services.signal);
+    // After a burst whose events were slow to go out, there may be no further commit to name a recent checkpoint.
+    if (this.checkpoints.takeWaiting())
+      this.outbox.drained().then(
+        () => this.hint(this.run.root, () => undefined),
+        () => undefined,
+      );
     for (const input of inputs) input.done!.resolve();
     this.serveReaders();
     if (this.isDone || !this.run.root.isDone) return;
