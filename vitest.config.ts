@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { whyNoCluster } from "./test/support/cluster.js";
 
@@ -16,6 +17,8 @@ function clusterSuite(name: "apiserver" | "kubelet"): TestProjectInlineConfigura
 
 export default defineConfig({
   test: {
+    // Much of the time is spent waiting for real servers, so there are more workers than a small machine has cores.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{apiserver,kubelet}/**"], ...timeouts } },
       ...clusterSuite("apiserver"),
