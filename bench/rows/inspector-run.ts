@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { launch, openPage, shows } from "../../test/inspector/chromium.js";
-import { startAlone, startLiveShards } from "../rig/alone.js";
+import { startAlone } from "../rig/alone.js";
 import { milliseconds, type Bench } from "../rig/bench.js";
 import { goal, number, type Figure } from "../rig/report.js";
-import { TRUE } from "../rig/sortie.js";
+import { succeeded, TRUE } from "../rig/sortie.js";
 
 const SCRUBS = 20;
 
@@ -41,10 +41,16 @@ export default async function (bench: Bench): Promise<Figure[]> {
         const sortie = await startAlone(bench);
         const residentMb = () =>
           Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${sortie.child.process.pid}/status`, "utf8"))![1]) / 1024;
-        const { name } = await sortie.run({ ...TRUE, array: { size } });
+        const { name, accepted, finished } = sortie.submit({ ...TRUE, array: { size } });
+        const url = `${sortie.inspectorUrl}#/runs/default/${name}`;
+        await accepted;
+        await bench.until(async () => (await sortie.get(name)).counts.succeeded >= size / 2, 100);
+        const live = await open(url);
+        await live.page.context().close();
+        succeeded(await finished);
         await sortie.settled(name);
         const before = residentMb();
-        const { page, ms: opened } = await open(`${sortie.inspectorUrl}#/runs/default/${name}`);
+        const { page, ms: opened } = await open(url);
         const indexed = opened + (await milliseconds(() => page.evaluate(shows("[type=range]"))));
         const scrubs: number[] = [];
         for (let scrub = 0; scrub < SCRUBS; scrub++)
@@ -53,12 +59,6 @@ export default async function (bench: Bench): Promise<Figure[]> {
         await page.context().close();
         await sortie.kill();
 
-        const busy = await startAlone(bench);
-        const live = await open(
-          `${busy.inspectorUrl}#/runs/default/${(await startLiveShards(bench, busy, size)).name}`,
-        );
-        await live.page.context().close();
-        await busy.kill();
         return { opened, indexed, scrubs, memory, openedLive: live.ms };
       },
     },
@@ -73,7 +73,7 @@ export default async function (bench: Bench): Promise<Figure[]> {
       goals: [goal.atMost(2000)],
     },
     {
-      work: `${run}: open with all running`,
+      work: `${run}: open it when half is done`,
       unit: "ms",
       samples: samples.map((each) => each.openedLive),
       goals: [goal.atMost(2000)],

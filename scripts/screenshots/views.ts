@@ -44,7 +44,9 @@ export async function shoot(
   await act?.(page);
   await page.mouse.move(0, 0);
   await page.waitForTimeout(1200);
-  await page.screenshot({ path, fullPage });
+  // The scrubber stays at the window's foot, so the window grows instead of the picture.
+  if (fullPage) await page.setViewportSize({ width: 1440, height: await page.evaluate<number>("document.body.scrollHeight") });
+  await page.screenshot({ path });
   await page.context().close();
-  if (faults.length > 0) console.error(view, faults);
+  if (faults.length > 0 && view !== "missing") console.error(view, faults);
 }

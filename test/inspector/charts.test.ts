@@ -3,6 +3,8 @@ import { charts, mermaidOf } from "../../src/inspector/chart.js";
 import { grown, overlaps } from "../../src/inspector/page/chart/board.js";
 import { layOut } from "../../src/inspector/page/chart/layout.js";
 import { draw } from "../../src/inspector/page/graph/layout.js";
+import { timeScaleOf } from "../../src/inspector/page/run/time-scale.js";
+import type { Span } from "../../src/spec/scene.js";
 import type { NodeSummary } from "../../src/spec/summary.js";
 
 const INTRODUCTION = `# Machines
@@ -60,4 +62,13 @@ test("a graph takes any name, leaves out implied edges, and keeps its nodes apar
   expect(drawing.nodes.filter((one) => drawing.nodes.some((other) => one !== other && overlaps(one, other)))).toEqual(
     [],
   );
+});
+
+test("a timeline draws a long wait short, and still tells the time after it", () => {
+  const lane = (kind: Span["kind"], from: number, to?: number) => ({ path: "", label: "", depth: 0, phase: "Running" as const, spans: [{ kind, from, to }] });
+  const day = 86_400_000;
+  const scale = timeScaleOf([lane("running", 0, 600), lane("waiting", 600, day), lane("running", day)], day + 400);
+  expect([600, day, day + 400].map((time) => scale.positionOf(time))).toEqual([600, 750, 1150]);
+  expect([0, 500, 700, 850].map((position) => scale.elapsedAt(position))).toEqual([0, 500, undefined, day + 100]);
+  expect(timeScaleOf([lane("waiting", 0)], day)).toMatchObject({ length: day, breaks: [] });
 });

@@ -41,11 +41,12 @@ export function gridOf(parent: Execution, now: number, peek: Peek): Grid {
   return { cells: cells.join(""), names, medianMs, stragglers };
 }
 
+const WAITING = /^NotStarted|Waiting|Sleeping/;
 const ENDS = { Succeeded: "0", Failed: "f", Aborted: "a" };
 
 function cellOf({ state, status }: Standing): string {
   if (status.outcome) return ENDS[status.outcome.phase];
-  if (state.startsWith("NotStarted")) return "w";
+  if (WAITING.test(state)) return "w";
   return status.phase === "Running" ? "r" : "s";
 }
 

@@ -1,5 +1,6 @@
 import { hasIndex } from "../../machines/array/index-set.js";
 import { graphIn } from "../../machines/workflow/changes.js";
+import { GENERATOR } from "../../machines/workflow/types.js";
 import type { Scene } from "../../spec/scene.js";
 import type { NodePhase, NodeSummary } from "../../spec/summary.js";
 import { graphOf } from "../../spec/workflow/graph.js";
@@ -74,7 +75,10 @@ function foreseen(run: Run, root: Execution<"workflow">, tree: NodeSummary[]): N
     });
   };
   const fill = (parent: Execution<"workflow">, nodes: NodeSummary[]): NodeSummary[] =>
-    nodes.map((node) => {
+    nodes.map(({ after, ...rest }) => {
+      // A dynamic step's first nodes follow the task that made them.
+      const isGenerated = nodes[0]!.name === GENERATOR && rest.name !== GENERATOR && !rest.finally && after.length === 0;
+      const node = { ...rest, after: isGenerated ? [GENERATOR] : after };
       const child = run.childOf(parent, node.name);
       if (child?.is("workflow")) return { ...node, nodes: fill(child, node.nodes!) };
       return child || node.kept ? node : { ...node, nodes: planned(nodeUnit(parent, node.name), node.phase) };

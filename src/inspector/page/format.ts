@@ -29,6 +29,11 @@ export function shortened(text: string, most: number): string {
   return text.length <= most ? text : `${text.slice(0, most - 1)}…`;
 }
 
+/** Names that are alike tend to differ at their ends. */
+export function shortenedName(name: string, most: number): string {
+  return name.length <= most ? name : shortened(name, most - 8) + name.slice(-8);
+}
+
 export function within(path: string, key: string | number): string {
   return path ? `${path}/${key}` : String(key);
 }

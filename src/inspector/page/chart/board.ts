@@ -151,8 +151,8 @@ export class Board {
         const y = (from[1] + to[1] - height) / 2 + (isDown ? 0 : shift * (height / 2 + 0.2));
         const label = { x, y, width, height };
         let cost = Math.abs(shift) * 7 + (Math.abs(step - cells.length) / cells.length) * 3;
-        const margin = grown(label, 0.25);
-        for (const rect of taken) if (overlaps(margin, rect)) cost += COST.solid;
+        const [margin, breathing] = [grown(label, 0.25), grown(label, 0.9)];
+        for (const rect of taken) cost += overlaps(margin, rect) ? COST.solid : overlaps(breathing, rect) ? 6 : 0;
         for (const frame of frames) if (overlaps(label, frame) && !contains(frame, label)) cost += 8;
         this.each(
           grown(label, 0.5),

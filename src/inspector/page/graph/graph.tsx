@@ -1,7 +1,7 @@
 import { useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
 import type { NodeSummary } from "../../../spec/summary.js";
 import type { Rect } from "../chart/boxes.js";
-import { count, elapsed, leafOf, plural, shortened, within } from "../format.js";
+import { count, elapsed, leafOf, plural, shortened, shortenedName, within } from "../format.js";
 import { adjust, usePlace } from "../router.js";
 import { useWidth } from "../ui/blocks.js";
 import { Icon } from "../ui/icons.js";
@@ -121,6 +121,7 @@ function Node({
   const path = within(props.path, node.name);
   const [tone, caption] = [toneOf(node), captionOf(node, now)];
   const isTouched = touched === path || (!inner && touched?.startsWith(`${path}/`));
+  const nameY = inner ? 19 : node.counts ? 15 : 17;
   const press = (event: KeyboardEvent): void => {
     if (event.key !== "Enter" && event.key !== " ") return;
     event.preventDefault();
@@ -138,12 +139,12 @@ function Node({
         </title>
         {isTouched && <rect className="halo" x={-4} y={-4} width={width + 8} height={height + 8} rx={13} />}
         <rect className="body" width={width} height={height} rx={9} />
-        <Icon name={tone} x={11} y={inner ? 11 : 9} />
-        <text className="name" x={34} y={inner ? 19 : 17}>
-          {shortened(node.name, NAME_CHARACTERS)}
+        <Icon name={tone} x={11} y={nameY - 8} />
+        <text className="name" x={34} y={nameY}>
+          {shortenedName(node.name, NAME_CHARACTERS)}
         </text>
         {!inner && (
-          <text className="caption" x={12} y={node.counts ? 33 : 36}>
+          <text className="caption" x={12} y={node.counts ? 32 : 36}>
             {shortened(caption, Math.floor((width - 16) / 6))}
           </text>
         )}

@@ -1,7 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { NodeSummary } from "../../../spec/summary.js";
 import { textWidth, type Rect } from "../chart/boxes.js";
-import { shortened, within } from "../format.js";
+import { shortenedName, within } from "../format.js";
 
 export const NAME_CHARACTERS = 26;
 export const FRAME = { heading: 38, padding: 12 };
@@ -80,7 +80,7 @@ function drawPart(nodes: NodeSummary[], path: string, isOpen: IsOpen, left: numb
   const sized = nodes.map((node) => {
     const at = within(path, node.name);
     const inner = isOpen(at, node) ? draw(node.nodes!, at, isOpen) : undefined;
-    const name = textWidth(shortened(node.name, NAME_CHARACTERS), 13.5) + (node.kind === "workflow" ? 72 : 50);
+    const name = textWidth(shortenedName(node.name, NAME_CHARACTERS), 13.5) + (node.kind === "workflow" ? 72 : 50);
     const width = Math.ceil(
       Math.max(NODE.least, name, node.kind === "array" ? 150 : 0, inner ? inner.width + 2 * FRAME.padding : 0),
     );

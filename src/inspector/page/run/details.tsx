@@ -190,7 +190,7 @@ function About({ view, now }: Stage): ReactNode {
             <a href="#/pools">{`number ${count(waiting.pool.position)} for ${waiting.pool.name}`}</a>
           ),
           Parallelism: execution?.parallelism && count(execution.parallelism),
-          "Median run": grid?.medianMs !== undefined && lasting(grid.medianMs),
+          "Median run": !!grid?.medianMs && lasting(grid.medianMs),
           Kept: execution?.kept && count(execution.kept),
           "Child run": other(execution?.childRun?.name),
           Cache:

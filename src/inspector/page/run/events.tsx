@@ -67,6 +67,7 @@ export function MomentCard({ view, linkTo }: Stage): ReactNode {
   const moment = view.travel?.moment;
   if (!moment) return null;
   const { n, at, path, type, event, changes, effects, deadline } = moment;
+  const subject = view.machine === "array" && view.path === "" && /^\d+$/.test(path) ? `shard ${path}` : path || view.run.name;
   const failure = (event.failure as { message?: string } | undefined)?.message;
   return (
     <div className="moment">
@@ -77,7 +78,7 @@ export function MomentCard({ view, linkTo }: Stage): ReactNode {
         <div className="part">
           <p className={moment.failed ? "event failed" : "event"}>
             <code>{type}</code> <span className="soft">in</span>{" "}
-            {path === view.path ? path || view.run.name : <a href={linkTo(path)}>{path || view.run.name}</a>}
+            {path === view.path ? subject : <a href={linkTo(path)}>{subject}</a>}
           </p>
           <Transition step={moment} />
           {failure && <p className="message">{failure}</p>}

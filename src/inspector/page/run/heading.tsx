@@ -1,4 +1,6 @@
 import { Fragment, type ReactNode } from "react";
+import { joinPath } from "../../../client/nodes.js";
+import { within } from "../format.js";
 import { Prose } from "../ui/blocks.js";
 import { PhaseBadge } from "../ui/phase.js";
 import { Actions } from "./actions.js";
@@ -17,6 +19,8 @@ const WITHOUT_EXECUTION = {
 export function Heading(stage: Stage): ReactNode {
   const { view, linkTo } = stage;
   const { run, path, phase, why } = view;
+  const failure = view.machine === "childRun" ? undefined : view.execution?.failure;
+  const culprit = joinPath(failure?.node, failure?.index);
   const keys = path ? path.split("/") : [];
   const names = [run.name, ...keys];
   return (
@@ -36,7 +40,8 @@ export function Heading(stage: Stage): ReactNode {
         <span className="spacer" />
         <Actions {...stage} />
       </div>
-      <p className="why">{why ? <Prose text={why.cause} /> : phase && WITHOUT_EXECUTION[phase]}</p>
+      <p className="why">{why ? <Prose text={why.cause} /> : phase && WITHOUT_EXECUTION[phase]}{" "}
+{culprit && <a href={linkTo(within(path, culprit))}>Open {failure!.node === undefined && "shard "}{culprit}</a>}</p>
     </header>
   );
 }

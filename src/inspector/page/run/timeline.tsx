@@ -1,8 +1,9 @@
-import type { ReactNode } from "react";
+import type { CSSProperties, ReactNode } from "react";
 import type { Span } from "../../../spec/scene.js";
 import { capitalized, count, lasting } from "../format.js";
 import { PhaseMark } from "../ui/phase.js";
 import type { Stage } from "./stage.js";
+import { timeScaleOf } from "./time-scale.js";
 
 const KINDS = ["waiting", "starting", "running"] as const;
 const [SECOND, MINUTE, HOUR] = [1000, 60_000, 3_600_000];
@@ -29,11 +30,10 @@ const TICKS = [
 const MOST_TICKS = 7;
 
 export function Timeline({ view: { timeline, omittedLanes, path }, now, linkTo }: Stage): ReactNode {
-  const spans = timeline.flatMap((lane) => lane.spans);
   const endOf = (span: Span): number => span.to ?? Math.max(now, span.from);
-  const start = spans.reduce((least, span) => Math.min(least, span.from), Infinity);
-  const length = spans.reduce((most, span) => Math.max(most, endOf(span) - start), 1);
+  const { length, breaks, positionOf, elapsedAt } = timeScaleOf(timeline, now);
   const share = (ms: number): string => `${(ms / length) * 100}%`;
+  const placed = (from: number, to: number): CSSProperties => ({ left: share(positionOf(from)), width: share(positionOf(to) - positionOf(from)) });
   const tick = TICKS.find((ms) => length / ms < MOST_TICKS) ?? Math.ceil(length / MOST_TICKS / 24 / HOUR) * 24 * HOUR;
   const ticks = Array.from({ length: Math.ceil((length * 0.96) / tick) }, (_, position) => position * tick);
 
@@ -47,7 +47,7 @@ export function Timeline({ view: { timeline, omittedLanes, path }, now, linkTo }
               <th className="axis">
                 {ticks.map((ms) => (
                   <span key={ms} style={{ left: share(ms) }}>
-                    {ms === 0 ? "0" : lasting(ms)}
+                    {ms === 0 ? "0" : elapsedAt(ms) !== undefined && lasting(elapsedAt(ms)!)}
                   </span>
                 ))}
               </th>
@@ -67,11 +67,12 @@ export function Timeline({ view: { timeline, omittedLanes, path }, now, linkTo }
                   {lane.path === path ? lane.label : <a href={linkTo(lane.path)}>{lane.label}</a>}
                 </td>
                 <td className="lane" style={{ backgroundSize: `${share(tick)} 100%` }}>
-                  {lane.spans.map((span, position) => (
+                  {breaks.map(([from, to]) => <b key={from} style={placed(from, to)} title={`${lasting(to - from)} of waiting, drawn short`} />)}
+{lane.spans.map((span, position) => (
                     <i
                       key={position}
                       className={`${span.kind} ${span.failed ? "failed" : ""}`}
-                      style={{ left: share(span.from - start), width: share(endOf(span) - span.from) }}
+                      style={placed(span.from, endOf(span))}
                       title={`${capitalized(span.kind)} for ${lasting(endOf(span) - span.from)}${span.failed ? ", and failed" : ""}`}
                     />
                   ))}
