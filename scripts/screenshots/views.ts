@@ -45,7 +45,8 @@ export async function shoot(
   await page.mouse.move(0, 0);
   await page.waitForTimeout(1200);
   // The scrubber stays at the window's foot, so the window grows instead of the picture.
-  if (fullPage) await page.setViewportSize({ width: 1440, height: await page.evaluate<number>("document.body.scrollHeight") });
+  if (fullPage)
+    await page.setViewportSize({ width: 1440, height: await page.evaluate<number>("document.body.scrollHeight") });
   await page.screenshot({ path });
   await page.context().close();
   if (faults.length > 0 && view !== "missing") console.error(view, faults);

@@ -65,7 +65,13 @@ test("a graph takes any name, leaves out implied edges, and keeps its nodes apar
 });
 
 test("a timeline draws a long wait short, and still tells the time after it", () => {
-  const lane = (kind: Span["kind"], from: number, to?: number) => ({ path: "", label: "", depth: 0, phase: "Running" as const, spans: [{ kind, from, to }] });
+  const lane = (kind: Span["kind"], from: number, to?: number) => ({
+    path: "",
+    label: "",
+    depth: 0,
+    phase: "Running" as const,
+    spans: [{ kind, from, to }],
+  });
   const day = 86_400_000;
   const scale = timeScaleOf([lane("running", 0, 600), lane("waiting", 600, day), lane("running", day)], day + 400);
   expect([600, day, day + 400].map((time) => scale.positionOf(time))).toEqual([600, 750, 1150]);

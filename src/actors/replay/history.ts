@@ -21,15 +21,16 @@ export interface Frame {
   failuresWithin: number;
   effects: Effect[] | undefined;
   deadline: Deadline | undefined;
-  isCommand: boolean;
 }
 
 export interface Track {
   /** As it is at the end of the log. */
   execution: Execution;
   frames: Frame[];
-  /** The record at which its parent heard how it ended. */
+  /** The records at which it was admitted, and at which its parent heard how it ended. */
+  bornAt: number;
   reportedAt: number;
+  hasFailed: boolean;
   /** By key. Only a parent has them. */
   children: Map<string | number, Track> | undefined;
 }
@@ -38,6 +39,9 @@ export interface Track {
 export class History {
   /** One for each record. */
   readonly frames: Frame[] = [];
+  /** Those of failures and of commands. */
+  readonly marked: Frame[] = [];
+  hasInnerArrays = false;
   readonly faults: string[] = [];
   private readonly replay = new Replay();
   private readonly tracks = new Map<Execution, Track>();
@@ -62,11 +66,13 @@ export class History {
     frame.event = record.event;
     frame.effects = this.shared(effects);
     frame.deadline = deadline;
-    frame.isCommand = record.origin?.command !== undefined;
     track.frames.push(frame);
     this.frames.push(frame);
-    if (record.event.type === "childEnded")
-      this.tracks.get(run.childOf(track.execution, record.event.child)!)!.reportedAt = record.n;
+    if (record.origin?.command || isFailure(frame)) this.marked.push(frame);
+    if (record.event.type !== "childEnded") return;
+    const child = this.tracks.get(run.childOf(track.execution, record.event.child)!)!;
+    child.reportedAt = record.n;
+    child.hasFailed = record.event.phase === "Failed";
   }
 
   trackAt(path: string): Track | undefined {
@@ -100,9 +106,9 @@ export class History {
       if (!track.execution.liveChildren) return copy;
       const [liveChildren, failedChildren] = [new Set<Execution>(), [] as Execution[]];
       for (const child of track.children?.values() ?? []) {
-        if (child.frames[0]!.n > n) break;
+        if (child.bornAt > n) break;
         if (child.reportedAt > n) liveChildren.add(copyOf(child)!);
-        else if (child.execution.status.phase === "Failed") failedChildren.push(copyOf(child)!);
+        else if (child.hasFailed) failedChildren.push(copyOf(child)!);
       }
       return Object.assign(copy, { liveChildren, failedChildren });
     };
@@ -112,9 +118,10 @@ export class History {
   }
 
   private begin(execution: Execution, record: LogRecord): void {
-    const track: Track = { execution, frames: [], reportedAt: Infinity, children: undefined };
+    const track: Track = { execution, frames: [], bornAt: record.n, reportedAt: Infinity, hasFailed: false, children: undefined };
     track.frames.push(frameOf(track, record));
     this.tracks.set(execution, track);
+    this.hasInnerArrays ||= execution.kind === "array" && execution.parent !== undefined;
     const parent = execution.parent && this.tracks.get(execution.parent)!;
     if (parent) (parent.children ??= new Map()).set(execution.index ?? execution.key, track);
   }
@@ -140,7 +147,6 @@ function frameOf(track: Track, { n, at }: LogRecord): Frame {
     failuresWithin,
     effects: undefined,
     deadline: undefined,
-    isCommand: false,
   };
 }
 
@@ -171,3 +177,11 @@ export function lastUpTo(frames: Frame[], n: number): Frame | undefined {
   const count = countUpTo(frames, n);
   return count === 0 ? undefined : frames[count - 1];
 }
+
+const FAILURES = new Set(["failed", "collectFailed", "gatherFailed", "unresolvable"]);
+const TIME_OUTS = new Set(["queueTimeout", "timeout", "deadline", "refusal"]);
+
+export function isFailure({ event }: Frame): boolean {
+  return event!.type === "deadlinePassed" ? TIME_OUTS.has(event!.name) : FAILURES.has(event!.type);
+}
+

@@ -2,7 +2,7 @@ import type { JsonObject } from "../../spec/json.js";
 import type { Moment, Step, Travel } from "../../spec/scene.js";
 import { BEHAVIOURS, type Execution } from "../run/execution.js";
 import { changesBetween } from "./changes.js";
-import { countUpTo, lastUpTo, type Frame, type History, type Track } from "./history.js";
+import { countUpTo, isFailure, lastUpTo, type Frame, type History, type Track } from "./history.js";
 import { routeOf, routeOfBirth, type Route } from "./route.js";
 
 const MOST_STOPS = 1000;
@@ -47,14 +47,14 @@ export function travelOf(history: History, path: string, at?: number): Travel {
 function storyOf(history: History, path: string, track: Track | undefined): Story {
   const known = stories.get(history);
   if (known?.path === path && known.length === history.frames.length) return known;
-  const frames = track ? framesOf(history, track) : history.frames;
+  const frames = track && (path || history.hasInnerArrays) ? framesOf(history, track) : history.frames;
   const story = {
     path,
     length: history.frames.length,
     frames,
     stops: sample(frames, MOST_STOPS).map((frame) => frame.n),
     marks: sample(
-      frames.filter((frame) => frame.isCommand || isFailure(frame)),
+      history.marked.filter((frame) => lastUpTo(frames, frame.n) === frame),
       MOST_MARKS,
     ).map(stepOf),
   };
@@ -63,7 +63,7 @@ function storyOf(history: History, path: string, track: Track | undefined): Stor
 }
 
 /** The record that admitted it, its own, and those within it. Of an inner array's shards, only the failures. */
-function framesOf(history: History, { execution, frames, children }: Track): Frame[] {
+function framesOf(history: History, { execution, frames, children, bornAt }: Track): Frame[] {
   const isTold = (frame: Frame): boolean => {
     let isInShard = false;
     for (let each: Execution | undefined = frame.track.execution; each; each = each.parent) {
@@ -72,7 +72,7 @@ function framesOf(history: History, { execution, frames, children }: Track): Fra
     }
     return false;
   };
-  const admission = execution.parent ? [lastUpTo(history.frames, frames[0]!.n)!] : [];
+  const admission = execution.parent ? [lastUpTo(history.frames, bornAt)!] : [];
   return admission.concat(children ? history.frames.filter(isTold) : frames.slice(1));
 }
 
@@ -83,13 +83,6 @@ function sample<Item>(items: Item[], most: number): Item[] {
     { length: most },
     (_, position) => items[Math.round((position * (items.length - 1)) / (most - 1))]!,
   );
-}
-
-const FAILURES = new Set(["failed", "collectFailed", "gatherFailed", "unresolvable"]);
-const TIME_OUTS = new Set(["queueTimeout", "timeout", "deadline", "refusal"]);
-
-function isFailure({ event }: Frame): boolean {
-  return event!.type === "deadlinePassed" ? TIME_OUTS.has(event!.name) : FAILURES.has(event!.type);
 }
 
 /** In order, with each that repeats worked out once. */

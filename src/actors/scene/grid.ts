@@ -3,8 +3,8 @@ import { graphIn } from "../../machines/workflow/changes.js";
 import type { Grid } from "../../spec/scene.js";
 import type { Execution } from "../run/execution.js";
 
-/** The little that a cell needs of a child. A history can give it far more cheaply than a whole execution. */
-export type Standing = Pick<Execution, "state" | "status" | "context">;
+/** The little that a cell needs of a child, and where it is known, the record from which it stood so. */
+export type Standing = Pick<Execution, "state" | "status" | "context"> & { n?: number };
 export type Peek = (parent: Execution, key: string | number) => Standing | undefined;
 
 const MOST_STRAGGLERS = 8;
@@ -12,33 +12,63 @@ const MOST_STRAGGLERS = 8;
 const SHADES = [1.25, 2, 4];
 /** Below this, a difference from the median is noise. */
 const NOTICEABLE_MS = 500;
+const [SUCCEEDED, RUNNING] = ["0".charCodeAt(0), "r".charCodeAt(0)];
 
-export function gridOf(parent: Execution, now: number, peek: Peek): Grid {
+/** Children that have ended never change, and reading 100,000 of them again would be most of a view's cost. */
+interface Ended {
+  from: Float64Array;
+  cells: Uint8Array;
+  ranMs: Float64Array;
+}
+
+/** By the parent's plan, which is its own and lasts as long as it does. */
+const endedBy = new WeakMap<object, Ended>();
+
+function endedOf({ context }: Execution, size: number): Ended {
+  const key = ("plan" in context && context.plan) || context;
+  if (!endedBy.has(key)) endedBy.set(key, { from: new Float64Array(size).fill(Infinity), cells: new Uint8Array(size), ranMs: new Float64Array(size) });
+  return endedBy.get(key)!;
+}
+
+/** Just after record `n`. */
+export function gridOf(parent: Execution, n: number, now: number, peek: Peek): Grid {
   const names = parent.is("workflow") ? [...graphIn(parent.context).keys()] : undefined;
-  const size = parent.is("array") ? parent.context.plan.size : names!.length;
-  const cells = new Array<string>(size);
-  const ranMs = new Float64Array(size);
-  const successes: number[] = [];
+  const [size, admitted] = parent.is("array") ? [parent.context.plan.size, parent.context.next] : [names!.length, Infinity];
+  const ended = endedOf(parent, size);
+  const [cells, ranMs] = [ended.cells.slice(), ended.ranMs.slice()];
   for (let index = 0; index < size; index++) {
-    const child = peek(parent, names?.[index] ?? index);
-    cells[index] = child ? cellOf(child) : cellOfAbsent(parent, names?.[index] ?? index);
-    if (cells[index] === "0" || cells[index] === "r") ranMs[index] = runningMs(child!, now);
-    if (cells[index] === "0") successes.push(ranMs[index]!);
+    if (ended.from[index]! <= n) continue;
+    const key = names?.[index] ?? index;
+    const child = index < admitted ? peek(parent, key) : undefined;
+    cells[index] = (child ? cellOf(child) : cellOfAbsent(parent, key)).charCodeAt(0);
+    ranMs[index] = cells[index] === SUCCEEDED || cells[index] === RUNNING ? runningMs(child!, now) : 0;
+    if (!child?.status.outcome) continue;
+    ended.from[index] = child.n ?? n;
+    ended.cells[index] = cells[index]!;
+    ended.ranMs[index] = ranMs[index]!;
   }
 
-  const medianMs = Float64Array.from(successes).sort()[successes.length >> 1];
+  const medianMs = medianOfSuccesses(cells, ranMs);
   const slow: number[] = [];
   for (let index = 0; medianMs !== undefined && index < size; index++) {
     if (ranMs[index]! < medianMs + NOTICEABLE_MS) continue;
-    const shade = SHADES.findLastIndex((multiple) => ranMs[index]! > medianMs * multiple) + 1;
-    if (cells[index] === "0") cells[index] = String(shade);
+    let shade = 0;
+    while (shade < SHADES.length && ranMs[index]! > medianMs * SHADES[shade]!) shade++;
+    if (cells[index] === SUCCEEDED) cells[index] = SUCCEEDED + shade;
     if (shade >= 2) slow.push(index);
   }
   const stragglers = slow
     .sort((a, b) => ranMs[b]! - ranMs[a]!)
     .slice(0, MOST_STRAGGLERS)
-    .map((index) => ({ key: names?.[index] ?? String(index), ms: ranMs[index]!, running: cells[index] === "r" }));
-  return { cells: cells.join(""), names, medianMs, stragglers };
+    .map((index) => ({ key: names?.[index] ?? String(index), ms: ranMs[index]!, running: cells[index] === RUNNING }));
+  return { cells: new TextDecoder().decode(cells), names, medianMs, stragglers };
+}
+
+function medianOfSuccesses(cells: Uint8Array, ranMs: Float64Array): number | undefined {
+  const times = new Float64Array(cells.length);
+  let count = 0;
+  for (let index = 0; index < cells.length; index++) if (cells[index] === SUCCEEDED) times[count++] = ranMs[index]!;
+  return times.subarray(0, count).sort()[count >> 1];
 }
 
 const WAITING = /^NotStarted|Waiting|Sleeping/;

@@ -31,7 +31,7 @@ export function sceneOf(
 
   const hasGrid =
     execution.is("array") || (execution.is("workflow") && graphIn(execution.context).size > NODES_IN_A_GRAPH);
-  const grid = hasGrid ? gridOf(execution, now, peek) : undefined;
+  const grid = hasGrid ? gridOf(execution, run.length - 1, now, peek) : undefined;
   const summary = path === "" && !execution.is("workflow") ? whole : executionSummary(run, execution, NODES_IN_A_SCENE);
   const nodes = execution.is("workflow") && !grid ? foreseen(run, execution, summary.nodes!) : undefined;
   const task = execution.is("task") ? execution.context : undefined;
@@ -77,7 +77,8 @@ function foreseen(run: Run, root: Execution<"workflow">, tree: NodeSummary[]): N
   const fill = (parent: Execution<"workflow">, nodes: NodeSummary[]): NodeSummary[] =>
     nodes.map(({ after, ...rest }) => {
       // A dynamic step's first nodes follow the task that made them.
-      const isGenerated = nodes[0]!.name === GENERATOR && rest.name !== GENERATOR && !rest.finally && after.length === 0;
+      const isGenerated =
+        nodes[0]!.name === GENERATOR && rest.name !== GENERATOR && !rest.finally && after.length === 0;
       const node = { ...rest, after: isGenerated ? [GENERATOR] : after };
       const child = run.childOf(parent, node.name);
       if (child?.is("workflow")) return { ...node, nodes: fill(child, node.nodes!) };

@@ -2,12 +2,11 @@ import { LRUCache } from "lru-cache";
 import type { Client } from "../../client/client.js";
 import { hasCode } from "../../client/errors.js";
 import type { RunId } from "../../spec/summary.js";
+import { MOST_OTHER_RECORDS } from "./room.js";
 import { Thread } from "./thread.js";
 import type { Progress } from "./worker.js";
 
 const MOST_RUNS = 50;
-/** Over all runs, beside the one being read. */
-const MOST_RECORDS = 700_000;
 const IDLE_MS = 10 * 60_000;
 
 export interface Replayed extends Progress {
@@ -76,7 +75,7 @@ export class Replays {
   private makeRoom(kept: string): void {
     let records = 0;
     for (const [uid, each] of [...this.runs.entries()]) {
-      if (uid !== kept && !each.reading && (records += each.records) > MOST_RECORDS) this.runs.delete(uid);
+      if (uid !== kept && !each.reading && (records += each.records) > MOST_OTHER_RECORDS) this.runs.delete(uid);
     }
   }
 }

@@ -11,6 +11,7 @@ import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError } from "../../spec/queries.js";
 import type { Given, Travel, View } from "../../spec/scene.js";
 import type { RunId } from "../../spec/summary.js";
+import { MOST_RECORDS } from "./room.js";
 
 export interface Progress {
   /** One more than the number of the last record replayed. */
@@ -26,8 +27,6 @@ interface Log extends Progress {
   rest: Buffer;
 }
 
-/** A record takes about 0.7 KB here. */
-const MOST_RECORDS = 1_500_000;
 const NEWLINE = 10;
 
 const logs = new Map<string, Log>();

@@ -53,7 +53,8 @@ export function arrange(chart: Chart): { boxes: Box[]; links: Link[] } {
   const targets = boxes.filter((box) => links.some((link) => link.from === "" && link.to === box.id));
   if (targets.length > 0) {
     const middle = targets.reduce((sum, box) => sum + box.x + box.width / 2, 0) / targets.length;
-    const place = { x: Math.round(middle) - 5, y: height + 19, width: 10, height: 3 };
+    // To the right, which leaves the way clear for the lines that lead back.
+    const place = { x: Math.round(middle) - 1, y: height + 19, width: 10, height: 3 };
     boxes.push({ id: "", name: "any state", kind: "any", initial: false, children: [], ...place });
   }
   return { boxes, links };

@@ -67,7 +67,8 @@ export function MomentCard({ view, linkTo }: Stage): ReactNode {
   const moment = view.travel?.moment;
   if (!moment) return null;
   const { n, at, path, type, event, changes, effects, deadline } = moment;
-  const subject = view.machine === "array" && view.path === "" && /^\d+$/.test(path) ? `shard ${path}` : path || view.run.name;
+  const subject =
+    view.machine === "array" && view.path === "" && /^\d+$/.test(path) ? `shard ${path}` : path || view.run.name;
   const failure = (event.failure as { message?: string } | undefined)?.message;
   return (
     <div className="moment">

@@ -40,8 +40,15 @@ export function Heading(stage: Stage): ReactNode {
         <span className="spacer" />
         <Actions {...stage} />
       </div>
-      <p className="why">{why ? <Prose text={why.cause} /> : phase && WITHOUT_EXECUTION[phase]}{" "}
-{culprit && <a href={linkTo(within(path, culprit))}>Open {failure!.node === undefined && "shard "}{culprit}</a>}</p>
+      <p className="why">
+        {why ? <Prose text={why.cause} /> : phase && WITHOUT_EXECUTION[phase]}{" "}
+        {culprit && (
+          <a href={linkTo(within(path, culprit))}>
+            Open {failure!.node === undefined && "shard "}
+            {culprit}
+          </a>
+        )}
+      </p>
     </header>
   );
 }

@@ -10,9 +10,9 @@ export interface TimeScale {
   /** Of the axis, in which a break counts for less than it lasted. */
   length: number;
   breaks: Stretch[];
-  positionOf(time: number): number;
+  positionOf: (time: number) => number;
   /** How long after the start a position is. Nothing within a break. */
-  elapsedAt(position: number): number | undefined;
+  elapsedAt: (position: number) => number | undefined;
 }
 
 /** An approval can wait for days, which would leave no room for minutes of work, so such a wait is drawn short. */

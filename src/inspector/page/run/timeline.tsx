@@ -33,7 +33,10 @@ export function Timeline({ view: { timeline, omittedLanes, path }, now, linkTo }
   const endOf = (span: Span): number => span.to ?? Math.max(now, span.from);
   const { length, breaks, positionOf, elapsedAt } = timeScaleOf(timeline, now);
   const share = (ms: number): string => `${(ms / length) * 100}%`;
-  const placed = (from: number, to: number): CSSProperties => ({ left: share(positionOf(from)), width: share(positionOf(to) - positionOf(from)) });
+  const placed = (from: number, to: number): CSSProperties => ({
+    left: share(positionOf(from)),
+    width: share(positionOf(to) - positionOf(from)),
+  });
   const tick = TICKS.find((ms) => length / ms < MOST_TICKS) ?? Math.ceil(length / MOST_TICKS / 24 / HOUR) * 24 * HOUR;
   const ticks = Array.from({ length: Math.ceil((length * 0.96) / tick) }, (_, position) => position * tick);
 
@@ -67,8 +70,10 @@ export function Timeline({ view: { timeline, omittedLanes, path }, now, linkTo }
                   {lane.path === path ? lane.label : <a href={linkTo(lane.path)}>{lane.label}</a>}
                 </td>
                 <td className="lane" style={{ backgroundSize: `${share(tick)} 100%` }}>
-                  {breaks.map(([from, to]) => <b key={from} style={placed(from, to)} title={`${lasting(to - from)} of waiting, drawn short`} />)}
-{lane.spans.map((span, position) => (
+                  {breaks.map(([from, to]) => (
+                    <b key={from} style={placed(from, to)} title={`${lasting(to - from)} of waiting, drawn short`} />
+                  ))}
+                  {lane.spans.map((span, position) => (
                     <i
                       key={position}
                       className={`${span.kind} ${span.failed ? "failed" : ""}`}
