@@ -118,7 +118,14 @@ export class History {
   }
 
   private begin(execution: Execution, record: LogRecord): void {
-    const track: Track = { execution, frames: [], bornAt: record.n, reportedAt: Infinity, hasFailed: false, children: undefined };
+    const track: Track = {
+      execution,
+      frames: [],
+      bornAt: record.n,
+      reportedAt: Infinity,
+      hasFailed: false,
+      children: undefined,
+    };
     track.frames.push(frameOf(track, record));
     this.tracks.set(execution, track);
     this.hasInnerArrays ||= execution.kind === "array" && execution.parent !== undefined;
@@ -184,4 +191,3 @@ const TIME_OUTS = new Set(["queueTimeout", "timeout", "deadline", "refusal"]);
 export function isFailure({ event }: Frame): boolean {
   return event!.type === "deadlinePassed" ? TIME_OUTS.has(event!.name) : FAILURES.has(event!.type);
 }
-

@@ -26,14 +26,21 @@ const endedBy = new WeakMap<object, Ended>();
 
 function endedOf({ context }: Execution, size: number): Ended {
   const key = ("plan" in context && context.plan) || context;
-  if (!endedBy.has(key)) endedBy.set(key, { from: new Float64Array(size).fill(Infinity), cells: new Uint8Array(size), ranMs: new Float64Array(size) });
+  if (!endedBy.has(key))
+    endedBy.set(key, {
+      from: new Float64Array(size).fill(Infinity),
+      cells: new Uint8Array(size),
+      ranMs: new Float64Array(size),
+    });
   return endedBy.get(key)!;
 }
 
 /** Just after record `n`. */
 export function gridOf(parent: Execution, n: number, now: number, peek: Peek): Grid {
   const names = parent.is("workflow") ? [...graphIn(parent.context).keys()] : undefined;
-  const [size, admitted] = parent.is("array") ? [parent.context.plan.size, parent.context.next] : [names!.length, Infinity];
+  const [size, admitted] = parent.is("array")
+    ? [parent.context.plan.size, parent.context.next]
+    : [names!.length, Infinity];
   const ended = endedOf(parent, size);
   const [cells, ranMs] = [ended.cells.slice(), ended.ranMs.slice()];
   for (let index = 0; index < size; index++) {
