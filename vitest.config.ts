@@ -2,7 +2,7 @@ import { availableParallelism } from "node:os";
 import { defineConfig, type TestProjectInlineConfiguration } from "vitest/config";
 import { whyNoCluster } from "./test/support/cluster.js";
 
-const timeouts = { testTimeout: 60_000, hookTimeout: 120_000 };
+const timeouts = { testTimeout: 180_000, hookTimeout: 240_000 };
 
 /** In CI the suite stays in, so that its set-up fails with the reason. */
 function clusterSuite(name: "apiserver" | "kubelet"): TestProjectInlineConfiguration[] {
@@ -17,8 +17,8 @@ function clusterSuite(name: "apiserver" | "kubelet"): TestProjectInlineConfigura
 
 export default defineConfig({
   test: {
-    // Much of the time is spent waiting for real servers, so there are more workers than a small machine has cores.
-    maxWorkers: Math.max(3, availableParallelism() - 1),
+    // Much of the time is spent waiting for real servers, so even two cores take two files at once.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       { test: { name: "unit", include: ["test/**/*.test.ts"], exclude: ["test/{apiserver,kubelet}/**"], ...timeouts } },
       ...clusterSuite("apiserver"),

@@ -46,7 +46,8 @@ test("what cannot be uploaded is named", async () => {
 });
 
 test("the engine keeps nothing of a file that changed, and takes no path that leaves the uploads", async () => {
-  const upload = uploadsTo({ dataStore: await openLocalDirectory(box.path("store")) });
+  const retention = { data: { use: async () => {} } } as any;
+  const upload = uploadsTo({ dataStore: await openLocalDirectory(box.path("store")), retention });
   const digest = "0".repeat(32);
   const query = { namespace: "a", id: "1", path: `${digest}/f`, sha256: "0", offset: 0, base64: "AAAA", last: true };
   await expect(upload(query)).rejects.toThrow("changed while it was uploaded");

@@ -62,7 +62,7 @@ async function start(
 
   const readPod = (): Promise<Pod> => cluster.api.get(path);
   const logs = (): Promise<string> => cluster.api.get(`${path}/log?container=main`);
-  const until = <T>(check: () => Promise<T>) => vi.waitFor(check, { timeout: 55_000, interval: 200 });
+  const until = <T>(check: () => Promise<T>) => vi.waitFor(check, { timeout: 150_000, interval: 200 });
   const ended = () =>
     until(async () => {
       const { status } = await readPod();

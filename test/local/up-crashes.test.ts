@@ -61,6 +61,6 @@ test(
       expect(await client.get(name)).toMatchObject({ phase: "Succeeded", outputs: { name }, attempts: [{}] });
     }
     expect(started().sort()).toEqual(names.sort());
-    expect(readdirSync(join(stateDir, "pods")).sort()).toEqual(["pipes", "spawner.sock"]);
+    expect(readdirSync(join(stateDir, "pods")).sort()).toEqual(["deployments", "pipes", "spawner.sock"]);
   },
 );

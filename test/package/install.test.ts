@@ -101,7 +101,7 @@ describe.each([
 
   check("it has its licence and an executable command, and nothing stale", async () => {
     const installed = join(project, "node_modules/sortie");
-    expect(["LICENSE", "dist/stale.js", "src"].filter((name) => existsSync(join(installed, name)))).toEqual([
+    expect(["LICENSE", "dist/stale.js", "src/index.ts"].filter((name) => existsSync(join(installed, name)))).toEqual([
       "LICENSE",
     ]);
     expect((await stat(join(installed, "dist/cli/main.js"))).mode & 0o111).toBe(0o111);

@@ -12,6 +12,8 @@ import type { NatsFiles } from "../../actors/ports/remote.js";
 import { QueryError } from "../../spec/queries.js";
 import { causeOf, optionsOf } from "./access.js";
 
+/** On a busy machine a handshake can take many seconds, and failing it fails the start. */
+const CONNECT_TIMEOUT_MS = 20_000;
 const REQUEST_TIMEOUT_MS = 5000;
 const DROPPED = "the connection to NATS is down";
 
@@ -39,7 +41,7 @@ export class Connection {
     const nats = await connect({
       ...options,
       name,
-      timeout: REQUEST_TIMEOUT_MS,
+      timeout: CONNECT_TIMEOUT_MS,
       maxReconnectAttempts: -1,
       reconnectTimeWait: 200,
       ignoreAuthErrorAbort: true,
