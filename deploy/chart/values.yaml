@@ -22,6 +22,8 @@ engine:
     limits: { memory: 2Gi }
   serviceAccountAnnotations: {}
   podAnnotations: {}
+  # The names by which the inspector and the HTTP API are reached, such as an Ingress's, beside the Service's own.
+  hosts: []
   # As in a container and a PodSpec: for an external store's credentials or volume, and for plugins.
   env: []
   envFrom: []

@@ -53,6 +53,9 @@ spec:
           env:
             - name: SORTIE_HTTP_TOKEN
               valueFrom: { secretKeyRef: { name: {{ $name }}, key: httpToken } }
+            {{- $service := printf "%s.%s" $name .Release.Namespace }}
+            {{- $hosts := list $name $service (printf "%s.svc" $service) (printf "%s.svc.cluster.local" $service) }}
+            - { name: SORTIE_HTTP_HOSTS, value: {{ concat $hosts .Values.engine.hosts | join "," | quote }} }
             - name: SORTIE_NATS_URL
               {{- if $external.urlKey }}
               valueFrom: { secretKeyRef: { name: {{ quote $external.secret }}, key: {{ quote $external.urlKey }} } }
