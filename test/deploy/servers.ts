@@ -4,7 +4,8 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
-import { freePort, scratch } from "../operations/servers.js";
+import { freePort } from "../chaos/processes.js";
+import { scratch } from "../operations/servers.js";
 import { condaProgram, type render } from "../support/chart.js";
 import { natsProgram } from "../support/nats.js";
 
@@ -24,7 +25,9 @@ function start(program: string, args: string[], cwd: string, env: Record<string,
     vi.waitUntil(
       async () => {
         if (child.exitCode !== null) throw new Error(`${program} has ended: ${await said}`);
-        return (await fetch(`http://127.0.0.1:${port}${httpGet.path}`).catch(() => undefined))?.ok;
+        // As a kubelet's probe, one try has a time limit.
+        const signal = AbortSignal.timeout(5000);
+        return (await fetch(`http://127.0.0.1:${port}${httpGet.path}`, { signal }).catch(() => undefined))?.ok;
       },
       { timeout: 100_000, interval: 100 },
     );
