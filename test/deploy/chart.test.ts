@@ -71,6 +71,7 @@ describe.runIf(await hasHelm())("the chart", () => {
     expect([configOf(rendered).store, rendered.secret("sortie").natsUrl]).toEqual([store, external.url]);
     const { containers, volumes } = rendered.find("Deployment", "sortie").spec.template.spec;
     expect(containers[0].env.filter(({ value }: any) => value)).toEqual([
+      { name: "SORTIE_HTTP_HOSTS", value: "sortie,sortie.sortie,sortie.sortie.svc,sortie.sortie.svc.cluster.local" },
       { name: "SORTIE_NATS_CA", value: "/etc/nats/ca.crt" },
       { name: "SORTIE_NATS_CREDS", value: "/etc/nats/user.creds" },
     ]);
