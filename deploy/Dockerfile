@@ -14,7 +14,7 @@ COPY --from=build /build/dist /opt/sortie/dist
 COPY --from=build /build/LICENSE /opt/sortie/LICENSE
 COPY --from=build /build/src/flyte/idl/NOTICE /opt/sortie/NOTICE
 COPY --from=build /build/helper.mjs /helper.mjs
-RUN ln -s /opt/sortie/dist/cli/main.js /usr/local/bin/sortie
+RUN ln -s /opt/sortie/dist/bin/sortie.js /usr/local/bin/sortie
 ENV NODE_ENV=production SORTIE_STATE_DIR=/tmp/sortie
 # A number, so that the kubelet can tell that it is not root.
 USER 65532:65532

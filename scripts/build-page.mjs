@@ -1,7 +1,8 @@
 // Bundles the inspector's page, with its libraries and their licences, into dist/inspector/page.
-import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
 import { build } from "esbuild";
+import { writeLicences } from "./licences.mjs";
 
 const [SOURCE, OUT] = ["src/inspector/page", "dist/inspector/page"];
 
@@ -26,11 +27,4 @@ writeFileSync(
   readFileSync(`${SOURCE}/index.html`, "utf8").replaceAll(/page\/(\w+)(\.\w+)/g, hashed),
 );
 
-const packages = new Set(
-  Object.keys(metafile.inputs).flatMap((file) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(file)?.[0] ?? []),
-);
-const licences = [...packages].map((directory) => {
-  const file = readdirSync(directory).find((name) => /^licen[cs]e/i.test(name));
-  return `${directory.split("node_modules/").at(-1)}\n\n${readFileSync(`${directory}/${file}`, "utf8")}`;
-});
-writeFileSync(`${OUT}/licenses.txt`, licences.join("\n\n"));
+writeLicences(metafile, OUT);

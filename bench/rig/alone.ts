@@ -31,8 +31,10 @@ export async function startAlone(bench: Bench, flags: string[] = []): Promise<So
     ],
   });
   const nodeFlags = [...flags, "--import", pathToFileURL(backend).href];
+  // A hook can replace a module only in the command as it is before bundling.
+  const program = fileURLToPath(`${DIST}cli/main.js`);
   // The file is empty, so that no cluster could be reached even if the fake were not put in place.
-  return startSortie(bench, { nodeFlags, flags: ["--backend", "kubernetes", "--kubeconfig", "/dev/null"] });
+  return startSortie(bench, { nodeFlags, program, flags: ["--backend", "kubernetes", "--kubeconfig", "/dev/null"] });
 }
 
 export async function probe<Name extends keyof Probes>(

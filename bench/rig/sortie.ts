@@ -9,7 +9,7 @@ import { connect, type NatsConnection } from "nats";
 import type { Summary } from "../../src/spec/summary.js";
 import { many, milliseconds, type Bench, type Child } from "./bench.js";
 
-export const SORTIE = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const SORTIE = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 
 /** The user's own settings would change what is measured, or point a command at their engine. */
 export const ENVIRONMENT = Object.fromEntries(
@@ -30,6 +30,8 @@ export async function node(...args: string[]): Promise<string> {
 export interface SortieOptions {
   flags?: string[];
   nodeFlags?: string[];
+  /** Default: the bundled command. */
+  program?: string;
   config?: object;
   namespace?: string;
   /** Added to the engine's environment, and so to that of local tasks. */
@@ -38,9 +40,9 @@ export interface SortieOptions {
 
 /** The built `sortie up` on a new state directory. Its warnings are passed on. */
 export async function startSortie(bench: Bench, options: SortieOptions = {}): Promise<Sortie> {
-  const { flags = [], nodeFlags = [], config, namespace = "default" } = options;
+  const { flags = [], nodeFlags = [], program = SORTIE, config, namespace = "default" } = options;
   const stateDir = bench.directory();
-  const args = [...nodeFlags, SORTIE, "up", "--state-dir", stateDir, ...flags];
+  const args = [...nodeFlags, program, "up", "--state-dir", stateDir, ...flags];
   if (config) {
     const file = join(bench.directory(), "config.json");
     writeFileSync(file, JSON.stringify(config));

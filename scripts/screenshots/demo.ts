@@ -12,7 +12,7 @@ const pathOf = (file: string) => fileURLToPath(new URL(file, import.meta.url));
 export async function startDemo() {
   const stateDir = mkdtempSync(join(tmpdir(), "sortie-demo-"));
   const flags = ["--state-dir", stateDir, "--config", pathOf("config.yaml"), "--json"];
-  const engine = spawn(process.execPath, [pathOf("../../dist/cli/main.js"), "up", ...flags], {
+  const engine = spawn(process.execPath, [pathOf("../../dist/bin/sortie.js"), "up", ...flags], {
     stdio: ["ignore", "pipe", "ignore"],
   });
   const exited = once(engine, "exit");

@@ -122,7 +122,7 @@ async function attach(stateDir: string): Promise<Attachment | undefined> {
 /** The engine counts the open channel as a client. It has its own session, so that no terminal's Ctrl-C reaches it. */
 async function startTemporary(stateDir: string, onNotice: LocateOptions["onNotice"]): Promise<ChildProcess> {
   const { fork } = await import("node:child_process");
-  const child = fork(new URL("../cli/temporary.js", import.meta.url), [stateDir], {
+  const child = fork(new URL("../bin/temporary.js", import.meta.url), [stateDir], {
     detached: true,
     execArgv: [],
     stdio: ["ignore", "ignore", "ignore", "ipc"],

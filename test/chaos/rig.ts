@@ -11,7 +11,7 @@ import { startCluster, type TestCluster } from "../support/cluster.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { freePort, Part, persist } from "./processes.js";
 
-const BIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 const PROBE = new URL("heap-probe.mjs", import.meta.url).href;
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;

@@ -156,9 +156,12 @@ test("an exported log replays to the live summary with no engine, and --verify f
 test("a command that only talks to the engine loads none of the engine's libraries", async () => {
   const hooks = box.write(
     "hooks.mjs",
-    `export function resolve(name, context, next) {
-       if (/^(xstate|zod|yaml|pino|hono|@kubernetes|@marcbachmann|@aws-sdk)/.test(name)) throw new Error("loaded " + name);
-       return next(name, context);
+    `export async function load(url, context, next) {
+       const module = await next(url, context);
+       // A bundle has the path of each of its parts in a comment.
+       const found = /node_modules.(xstate|zod|yaml|pino|hono|@kubernetes|@marcbachmann|@aws-sdk)/.exec(url + module.source);
+       if (found) throw new Error("loaded " + found[1]);
+       return module;
      }`,
   );
   const register = box.write("register.mjs", `import { register } from "node:module"; register("file://${hooks}");`);

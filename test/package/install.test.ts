@@ -104,7 +104,7 @@ describe.each([
     expect(["LICENSE", "dist/stale.js", "src/index.ts"].filter((name) => existsSync(join(installed, name)))).toEqual([
       "LICENSE",
     ]);
-    expect((await stat(join(installed, "dist/cli/main.js"))).mode & 0o111).toBe(0o111);
+    expect((await stat(join(installed, "dist/bin/sortie.js"))).mode & 0o111).toBe(0o111);
   });
 
   check("the command runs a task", async () => {

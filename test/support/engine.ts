@@ -17,7 +17,7 @@ import { chartKubeconfig } from "./chart.js";
 import { BUSYBOX, sharedCluster } from "./cluster.js";
 import { startNats } from "./nats.js";
 
-const BIN = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 
 export const LONG = process.env.SORTIE_TEST_LONG === "1";
 
