@@ -21,7 +21,7 @@ const { metafile } = await build({
   entryPoints: { sortie: "dist/cli/main.js", temporary: "dist/cli/temporary.js" },
   outdir: OUT,
   bundle: true,
-  // What is imported on demand stays so.
+  // What is imported on demand stays so. Zod sheds its locales only where it is imported as `* as z`.
   splitting: true,
   platform: "node",
   format: "esm",
@@ -29,7 +29,9 @@ const { metafile } = await build({
   // Two are large and only for a cluster, pino finds files of its own, and the last has no licence file to copy.
   external: ["@kubernetes/client-node", "@aws-sdk/*", "pino", "@bufbuild/protobuf"],
   // The CommonJS libraries require Node's own modules.
-  banner: { js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);' },
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
   plugins: [ownAddresses],
   metafile: true,
 });

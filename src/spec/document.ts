@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { dnsLabel, isReserved, labels, qualifiedName, RESERVED_MESSAGE } from "./fields.js";
 import { pipelineSchema, type PipelineSpec } from "./pipeline.js";
 import { scheduleSchema, type ScheduleSpec } from "./schedule.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { DURATION_PATTERN, durationMs } from "./duration.js";
 import type { Json, JsonObject } from "./json.js";
 import { parseQuantity, QUANTITY_PATTERN } from "./quantity.js";

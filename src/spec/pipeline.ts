@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { duration, withTraits } from "./fields.js";
 import { LIMITS } from "./limits.js";
 import { misplacedInPod, podFields, taskSchema, type TaskTemplate } from "./task.js";

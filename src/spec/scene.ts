@@ -1,5 +1,5 @@
 // What the inspector draws. Import only types from here where zod is not wanted.
-import { z } from "zod";
+import * as z from "zod";
 import { jsonObject, jsonValue } from "./fields.js";
 import { briefSummarySchema, executionSummarySchema, nodePhaseSchema } from "./summary-schema.js";
 

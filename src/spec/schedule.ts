@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { jsonObject, positiveDuration, withTraits } from "./fields.js";
 import { taskSchema } from "./task.js";
 import { definitionRef, workflowSchema, type NodeTemplate } from "./workflow/schema.js";

@@ -1,6 +1,6 @@
 // The types of summary.ts as schemas, for the HTTP API's description. They are apart so that commands need not load
 // zod. `describing` makes the compiler refuse a schema that differs from its type, so change the two together.
-import { z } from "zod";
+import * as z from "zod";
 import type { Failure } from "./failure.js";
 import { jsonObject, jsonValue } from "./fields.js";
 import {

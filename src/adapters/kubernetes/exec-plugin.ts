@@ -1,7 +1,7 @@
 import { execFile, type ExecFileException } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import { promisify } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import type { ExecPlugin, Target } from "./kubeconfig.js";
 
 const TIMEOUT_MS = 60_000;

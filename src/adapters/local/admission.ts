@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { ClusterError } from "../../actors/ports/cluster.js";
 import { stringifyJson } from "../../spec/json.js";
 import { POD, type Container, type Pod, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
@@ -52,7 +53,7 @@ export function admit(directory: string, resource: Resource): Pod {
   // As for an API server, a null is an absent field.
   const pod = JSON.parse(stringifyJson(resource), (_, value: unknown) => value ?? undefined) as Pod;
   const issue = podShape.safeParse(pod).error?.issues[0];
-  if (issue) throw refusal(z.core.toDotPath(issue.path), issue.message);
+  if (issue) throw refusal(toDotPath(issue.path), issue.message);
   pod.metadata.uid = randomUUID();
   pod.metadata.creationTimestamp = new Date().toISOString();
 

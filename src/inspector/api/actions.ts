@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { commandSchema } from "../../spec/command.js";
 import { API_VERSION } from "../../spec/document.js";
 import { dnsLabel, jsonObject } from "../../spec/fields.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { definitionSummarySchema, describing, poolSchema } from "../../spec/summary-schema.js";
 import { charts, type Chart, type ChartState } from "../chart.js";
 import { viewerTokenOf } from "../tokens.js";

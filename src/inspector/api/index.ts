@@ -1,6 +1,6 @@
 import { Hono, type Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { z } from "zod";
+import * as z from "zod";
 import { SortieError, type ErrorCode } from "../../client/errors.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";

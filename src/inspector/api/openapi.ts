@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import { z } from "zod";
+import * as z from "zod";
 import { errorSchema, type Route } from "./route.js";
 
 type Schema = { properties?: Record<string, { description?: string }>; required?: string[]; $defs?: object };

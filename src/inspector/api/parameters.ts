@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { dnsLabel } from "../../spec/fields.js";
 
 export const RUN = "/api/runs/{namespace}/{name}";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { dnsLabel } from "../../spec/fields.js";
 import { givenSchema, submittedSchema, viewSchema } from "../../spec/scene.js";
 import { briefSummarySchema, summarySchema } from "../../spec/summary-schema.js";

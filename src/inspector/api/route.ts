@@ -1,5 +1,5 @@
 import type { Context } from "hono";
-import { z } from "zod";
+import * as z from "zod";
 import type { Client } from "../../client/client.js";
 import { SortieError } from "../../client/errors.js";
 import type { Env } from "../guards.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { PermanentError } from "../../spec/failure.js";
 import type { Container, PodSpec } from "../../spec/kubernetes.js";
 import type { Task } from "../../spec/task.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { quantities, traits, type Traits } from "../fields.js";
 import { listed, Problem, suggest } from "../problem.js";
 import { checkScalar } from "./conform.js";

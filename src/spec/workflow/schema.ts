@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { duration, jsonObject, jsonValue, positiveDuration, withTraits } from "../fields.js";
 import { isJsonObject, type JsonObject } from "../json.js";
 import { Unquoted } from "../reading/scalars.js";

@@ -1,6 +1,6 @@
 import { buffer, json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import type { DataStore, Place } from "../../../actors/ports/store.js";
 import { PermanentError } from "../../../spec/failure.js";
 import type { Collected, CollectPlan } from "../../../spec/files.js";
