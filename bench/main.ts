@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { Bench, type Row } from "./rig/bench.js";
-import { report, type Figure } from "./rig/report.js";
+import { report, table, type Figure } from "./rig/report.js";
 
 const ROWS = readdirSync(new URL("rows", import.meta.url)).map((file) => file.replace(/\.ts$/, ""));
 const USAGE = `Usage: npm run bench -- [ROW...] [--repeat N] [--scale FACTOR] [--profile DIRECTORY]
@@ -53,7 +53,10 @@ for (const name of chosen.rows) {
   const bench = new Bench(chosen.settings);
   try {
     const row: Row = (await import(`./rows/${name}.js`)).default;
-    figures.push(...(await row(bench)));
+    const found = await row(bench);
+    figures.push(...found);
+    // A whole run takes long, and may be cut short.
+    if (chosen.rows.length > 1) console.error(table(found, chosen.settings));
   } catch (error) {
     console.error(error);
     failed.push(name);

@@ -1,6 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Pod } from "../../src/spec/kubernetes.js";
-import type { Summary } from "../../src/spec/summary.js";
 import { envOf } from "../../test/support/fates.js";
 import { many, type Bench } from "./bench.js";
 import { startKubernetes } from "./kubernetes.js";
@@ -9,7 +8,6 @@ import { goal, number, type Figure } from "./report.js";
 import { TRUE } from "./sortie.js";
 
 const SLEEP = { ...TRUE, command: ["sleep", "infinity"] };
-const ASKING_PAUSE_MS = 25;
 /** For the list that follows a take-over, and so that the blow does not always fall at one point of the lease. */
 const CALM_MS = 3000;
 const GOALS = { SIGKILL: 5, SIGTERM: 1 };
@@ -35,14 +33,6 @@ export async function failOver(bench: Bench, shape: "one array" | "separate runs
     return bench.until(async () => (await sortie.get(name)).counts.pending === 0, 100);
   });
 
-  /** It does not wait for one answer before it asks again, since a question to a dying leader gets none. */
-  async function untilSucceeded(name: string, count: number): Promise<void> {
-    let isDone = false;
-    const note = ({ counts }: Summary) => (isDone ||= counts?.succeeded >= count);
-    for (; !isDone; await delay(ASKING_PAUSE_MS, undefined, { signal: bench.signal }))
-      sortie.get(name).then(note, () => {});
-  }
-
   let ended = 0;
   async function round(signal: keyof typeof GOALS) {
     const standby = startReplica();
@@ -59,7 +49,9 @@ export async function failOver(bench: Bench, shape: "one array" | "separate runs
     const [submission, ending] = await Promise.all([
       seconds(sortie.run(TRUE)),
       seconds(
-        kubernetes.writeStatus(pod, { type: "succeed" }).then(() => untilSucceeded(envOf(pod, "SORTIE_RUN")!, count)),
+        kubernetes
+          .writeStatus(pod, { type: "succeed" })
+          .then(() => sortie.untilSucceeded(envOf(pod, "SORTIE_RUN")!, count)),
       ),
     ]);
     await stopped;

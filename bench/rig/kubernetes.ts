@@ -47,6 +47,13 @@ export class Kubernetes {
     return this.cluster.api.patch(`${this.pods}/${pod.metadata.name}/status`, { status });
   }
 
+  /** By the API server's own count. The stand-in kubelet writes only to a subresource, which is left out. */
+  async podRequests(verbs: string): Promise<number> {
+    const pattern = `^apiserver_request_total.*,resource="pods".*subresource="",verb="(?:${verbs})".* (\\S+)$`;
+    const counts = (await this.cluster.api.get("/metrics")).matchAll(new RegExp(pattern, "gm"));
+    return [...counts].reduce((sum, [, count]) => sum + Number(count), 0);
+  }
+
   createPod(): Promise<unknown> {
     return this.cluster.api.post(this.pods, { metadata: { generateName: "bare-pod-" }, spec: POD_SPEC });
   }
@@ -64,7 +71,7 @@ export class Kubernetes {
   }
 
   /** Shows `see` each change in a collection from now on, until the function that it gives is called. */
-  async watch(collection: string, see: (object: any, type: string) => void): Promise<() => void> {
+  async watch(collection: string, see: (object: any, type: string) => void, labels = ""): Promise<() => void> {
     const { api } = this.cluster;
     const stopped = new AbortController();
     const signal = AbortSignal.any([stopped.signal, this.bench.signal]);
@@ -72,9 +79,10 @@ export class Kubernetes {
     const follow = async () => {
       // The server ends a watch that falls behind.
       while (!signal.aborted) {
-        for await (const { type, object } of api.watch(`${collection}?watch=1&resourceVersion=${version}`, signal)) {
+        const path = `${collection}?watch=1&allowWatchBookmarks=true&labelSelector=${labels}&resourceVersion=${version}`;
+        for await (const { type, object } of api.watch(path, signal)) {
           version = object.metadata.resourceVersion;
-          see(object, type);
+          if (type !== "BOOKMARK") see(object, type);
         }
       }
     };

@@ -75,11 +75,18 @@ function cells({ work, unit, samples, reference, goals = [] }: Figure, isJudged:
 }
 
 /** Markdown, laid out as prettier would. */
-export function report(figures: Figure[], { repeat, scale, profile }: Settings): string {
+export function table(figures: Figure[], { scale, profile }: Settings): string {
   const heading = ["Work", "Unit", "Sortie", "Reference", "Ratio", "Goal"];
   const body = figures.map((figure) => cells(figure, scale === 1 && !profile));
   const widths = heading.map((_, column) => Math.max(...[heading, ...body].map((row) => row[column]!.length)));
   const rule = widths.map((width) => "-".repeat(width));
+  return [heading, rule, ...body]
+    .map((row) => `| ${row.map((cell, at) => cell.padEnd(widths[at]!)).join(" | ")} |`)
+    .join("\n");
+}
+
+export function report(figures: Figure[], settings: Settings): string {
+  const { repeat } = settings;
   return [
     `Measured on ${new Date().toISOString().slice(0, 10)} with \`npm run bench -- ${process.argv.slice(2).join(" ")}\``
       .replace(" -- `", "`")
@@ -89,6 +96,6 @@ export function report(figures: Figure[], { repeat, scale, profile }: Settings):
     `${availableParallelism()} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.versions.node}, ` +
       `load average ${LOAD_AT_START.toFixed(1)} at the start.`,
     "",
-    ...[heading, rule, ...body].map((row) => `| ${row.map((cell, at) => cell.padEnd(widths[at]!)).join(" | ")} |`),
+    table(figures, settings),
   ].join("\n");
 }

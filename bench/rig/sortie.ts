@@ -16,6 +16,8 @@ export const ENVIRONMENT = Object.fromEntries(
   Object.entries(process.env).filter(([name]) => !name.startsWith("SORTIE_")),
 );
 
+const ASKING_PAUSE_MS = 25;
+
 export const TRUE = { image: "local/busybox:1", command: ["true"] };
 
 export function documentOf(metadata: object, spec: object): string {
@@ -116,6 +118,16 @@ export class Sortie {
 
   async get(name: string): Promise<Summary> {
     return (await this.nats.request(`sortie.get.${this.namespace}.${name}`, "", { timeout: 120_000 })).json();
+  }
+
+  /** It does not wait for one answer before it asks again, since a question to a dying leader gets none. */
+  async untilSucceeded(name: string, count: number): Promise<void> {
+    let isDone = false;
+    const note = ({ counts }: Summary) => (isDone ||= counts?.succeeded >= count);
+    await this.bench.until(async () => {
+      this.get(name).then(note, () => {});
+      return isDone;
+    }, ASKING_PAUSE_MS);
   }
 
   /** Its pods are gone, and the engine has nothing more to do for it. */

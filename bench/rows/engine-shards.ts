@@ -12,5 +12,5 @@ export default async function (bench: Bench): Promise<Figure[]> {
     );
   const sizes = [1000, 10_000, 100_000].map((full) => bench.size(full));
   const samples = await bench.interleave(Object.fromEntries(sizes.map((size) => [size, rate(size)])));
-  return acrossSizes("Engine alone, until settled", "shards/s", samples, [goal.atLeast(3000)]);
+  return acrossSizes("Engine alone, until settled", "shards/s", samples, [goal.atLeast(8000)]);
 }

@@ -13,7 +13,7 @@ import { Reaper } from "./effects/reaper.js";
 import { Intake } from "./intake/intake.js";
 import type { Reply } from "./intake/request.js";
 import { Bridge } from "./kubectl/bridge.js";
-import { Lease } from "./lease.js";
+import { Lease, restraintAfter, type Candidacy } from "./lease.js";
 import { Ledger } from "./ledger.js";
 import { readingsOf } from "./metrics/readings.js";
 import { Pools } from "./pools/pools.js";
@@ -65,11 +65,16 @@ export class Engine {
 
   private async campaign(): Promise<void> {
     const { logger, clock } = this.ports;
-    const { alone = false } = this.options;
+    const { id: holder, alone = false } = this.options;
     const { signal } = this.stopping;
+    let restraintMs = 0;
     for (let terms = 0; !signal.aborted; terms++) {
       try {
-        await this.lead(...(await this.standBy(alone && terms === 0)));
+        const restrainedUntil = clock.now() + restraintMs;
+        const [lease, known] = await this.standBy({ holder, alone: alone && terms === 0, restrainedUntil });
+        const began = clock.now();
+        await this.lead(lease, known);
+        restraintMs = restraintAfter(clock.now() - began, restraintMs);
       } catch (error) {
         if (signal.aborted) return;
         logger.warn({ error: messageOf(error) }, "the engine cannot lead yet");
@@ -78,11 +83,11 @@ export class Engine {
     }
   }
 
-  private async standBy(alone: boolean): Promise<[Lease, Knowledge]> {
-    const { ports, options, stopping } = this;
+  private async standBy(candidacy: Candidacy): Promise<[Lease, Knowledge]> {
+    const { ports, stopping } = this;
     const understudy = new Understudy(ports);
     try {
-      const lease = await Lease.acquire(ports, options.id, alone, stopping.signal, (at) => understudy.start(at));
+      const lease = await Lease.acquire(ports, candidacy, stopping.signal, (at) => understudy.start(at));
       return [lease, await understudy.handOver(lease.revision)];
     } finally {
       understudy.stop();
@@ -166,7 +171,7 @@ export class Engine {
       ports.hints.onInterruption?.(() => watcher.relist(), signal);
       watcher.watch(POD);
       const startGranting = (): void => pools.configured.forEach((pool) => pool.startGranting());
-      const recovery = supervisor.recover(known.runs, startGranting).then(() => {
+      const recovery = supervisor.recover(known, startGranting).then(() => {
         // The first list may have come before some of them were loaded.
         if (roster.entries.size > 0) watcher.relist();
         if (hasLiveRuns) logger.info({}, "every live run is taken over");

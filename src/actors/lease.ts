@@ -8,12 +8,31 @@ const POLL_MS = 200;
 const HOLD_MS = 2500;
 /** A standby takes over when it has seen no renewal for this long, by its own. No two clocks are compared. */
 const TAKE_OVER_MS = 3000;
+/** A term that a rival ends sooner than this was one of a series, perhaps. */
+const SHORT_TERM_MS = 30_000;
+const LONGEST_RESTRAINT_MS = 24_000;
 const RENEWALS_BETWEEN_TRIMS = 200;
 const VACANT = "";
 
 interface Ports {
   journal: Journal;
   clock: Clock;
+}
+
+/**
+ * How long a deposed replica leaves its successor in peace. Taking over is hard work, so on starved machines each would
+ * miss its renewals and be deposed in turn, for ever. Doubling the time lets one of them get through it.
+ */
+export function restraintAfter(termMs: number, earlierMs: number): number {
+  return termMs >= SHORT_TERM_MS ? 0 : Math.min(Math.max(2 * earlierMs, TAKE_OVER_MS), LONGEST_RESTRAINT_MS);
+}
+
+export interface Candidacy {
+  holder: string;
+  /** The caller knows by other means that no other replica lives. */
+  alone: boolean;
+  /** Until then it takes only a lease that was given up. */
+  restrainedUntil: number;
 }
 
 /** The right to lead, as a log that its holder keeps appending to. */
@@ -34,14 +53,10 @@ export class Lease {
     this.ended = this.keep().catch(() => undefined);
   }
 
-  /**
-   * Waits for its turn, and tells `onWait` of each renewal that it finds meanwhile.
-   * `alone` is for a caller who knows by other means that no other replica lives.
-   */
+  /** Waits for its turn, and tells `onWait` of each renewal that it finds meanwhile. */
   static async acquire(
     ports: Ports,
-    holder: string,
-    alone: boolean,
+    { holder, alone, restrainedUntil }: Candidacy,
     signal: AbortSignal,
     onWait: (revision: number) => void,
   ): Promise<Lease> {
@@ -52,7 +67,8 @@ export class Lease {
       const { revision, body } = (await journal.last(LOG)) ?? { revision: 0, body: VACANT };
       const now = clock.now();
       if (revision !== seen.revision) seen = { revision, at: now };
-      if (alone || body === VACANT || body === holder || now - seen.at >= TAKE_OVER_MS) {
+      const hasRunOut = now >= Math.max(seen.at + TAKE_OVER_MS, restrainedUntil);
+      if (alone || body === VACANT || body === holder || hasRunOut) {
         const result = await journal.append(LOG, holder, revision, signal);
         if (result.kind === "appended") return new Lease(ports, holder, result.revision, now + HOLD_MS);
       }

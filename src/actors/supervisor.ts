@@ -1,12 +1,13 @@
 import pLimit from "p-limit";
 import { PluginStateError } from "../plugins/registry.js";
 import { publicEvent } from "../spec/events.js";
+import { extended } from "../spec/objects.js";
 import type { RunId, Summary } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import { backoff } from "./backoff.js";
 import { perform } from "./effects/perform.js";
 import { watchWorkers } from "./effects/pipeline/deployment.js";
-import { loadRun, type Loaded } from "./host/load.js";
+import { loadRun, readOn, type Loaded } from "./host/load.js";
 import { Outbox } from "./host/outbox.js";
 import { Fenced, HostClosed, RunHost, type HostListener } from "./host/run-host.js";
 import type { Lease } from "./lease.js";
@@ -18,10 +19,12 @@ import { logOf, ReplayError, type Accepted, type ExecutionEvent, type Origin } f
 import { Run } from "./run/run.js";
 import { runSummary } from "./run/summary.js";
 import type { Services } from "./services.js";
+import type { Knowledge } from "./understudy.js";
 
 const LOADS_AT_ONCE = 64;
 /** Of those, for runs that nobody is waiting for. */
 const RECOVERIES_AT_ONCE = 16;
+const LONG_LOG_RECORDS = 1000;
 /** A deadline this near counts as work. */
 const IMMINENT_MS = 10_000;
 /** A run that crashes this often, with no long calm in between, is parked. */
@@ -43,7 +46,7 @@ interface Slot {
   /** Absent until its turn comes, or somebody needs it. */
   loading?: Promise<unknown>;
   /** As this replica had it while it stood by. */
-  warm?: Loaded;
+  warm?: Loaded | Promise<Loaded | undefined>;
   crashes: { count: number; at: number };
 }
 
@@ -66,17 +69,18 @@ export class Supervisor implements HostListener {
 
   /**
    * Resolves once every live run is hosted or parked. Each one works as soon as it is, and those that are known to be
-   * idle come last, after `onBusyHosted`. It empties `warm`.
+   * idle come last, after `onBusyHosted`. It empties what the standby knew.
    */
-  async recover(warm: Map<string, Loaded>, onBusyHosted: () => void): Promise<void> {
+  async recover({ runs, loading }: Knowledge, onBusyHosted: () => void): Promise<void> {
     const now = this.services.clock.now();
     const [busy, idle]: [Name[], Name[]] = [[], []];
     for (const entry of this.roster.entries.values()) {
-      const [slot, loaded] = [this.newSlot(entry), warm.get(logOf(entry))];
-      if (loaded?.run.id.uid === entry.uid) slot.warm = loaded;
-      (slot.warm && isIdle(slot.warm.run, now) ? idle : busy).push(entry);
+      const loaded = runs.get(logOf(entry));
+      this.newSlot(entry).warm = loaded ?? loading.get(logOf(entry));
+      (loaded && isIdle(loaded.run, now) ? idle : busy).push(entry);
     }
-    warm.clear();
+    runs.clear();
+    loading.clear();
     await this.wakeAll(busy);
     onBusyHosted();
     await this.wakeAll(idle);
@@ -138,7 +142,7 @@ export class Supervisor implements HostListener {
     }
     this.services.signal.throwIfAborted();
     this.services.metrics.count("runsAccepted");
-    const slot = this.newSlot({ ...run.id, kind: run.kind, createdAt: run.createdAt });
+    const slot = this.newSlot(extended(run.id, { kind: run.kind, createdAt: run.createdAt }));
     // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
     const enrolled = this.roster.set(keyOf(run.id), slot.entry);
     slot.current = host;
@@ -210,9 +214,7 @@ export class Supervisor implements HostListener {
     const { plugins, leader, signal, watcher } = this.services;
     let run: Run | undefined;
     try {
-      const { warm } = slot;
-      slot.warm = undefined;
-      const loaded = warm ?? (await loadRun(this.services, slot.entry));
+      const loaded = await this.latest(slot);
       if (!loaded) throw new ReplayError("its log is gone");
       run = loaded.run;
       if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);
@@ -233,6 +235,14 @@ export class Supervisor implements HostListener {
       if (!(error instanceof ReplayError || error instanceof PluginStateError)) throw error;
       this.park(slot, messageOf(error), run);
     }
+  }
+
+  /** The fence shows a warm run to be behind, and then it is read from the start. Only a short log is left to that. */
+  private async latest(slot: Slot): Promise<Loaded | undefined> {
+    const warm = await slot.warm;
+    slot.warm = undefined;
+    if (warm?.run.id.uid !== slot.entry.uid) return loadRun(this.services, slot.entry);
+    return warm.run.length < LONG_LOG_RECORDS ? warm : readOn(this.services.journal, warm);
   }
 
   private park(slot: Slot, message: string, run: Run | undefined): void {
@@ -256,7 +266,7 @@ export class Supervisor implements HostListener {
     const summary = { ...runSummary(run), settled: true };
     await bulletin.file({ summary, digest: run.accepted.digest, lastMessage: run.lastMessage }, signal);
     if (!run.settled) await host.update(run.root, (send) => send({ type: "settled" }));
-    logger.debug({ ...run.id, phase: summary.phase }, "a run has settled");
+    logger.debug({ phase: summary.phase, ...run.id }, "a run has settled");
     this.slots.delete(keyOf(run.id));
     host.close();
     this.services.metrics.count("runsSettled", summary.phase);

@@ -20,11 +20,13 @@ export interface Knowledge {
   roster: LedgerImage<RosterEntry>;
   /** By log. */
   runs: Map<string, Loaded>;
+  /** Those that it is still reading. A long log is not begun again. */
+  loading: Map<string, Promise<Loaded | undefined>>;
 }
 
 /** Keeps a standby warm: it replays the live runs as their commits appear, and acts on none. */
 export class Understudy {
-  private readonly known: Knowledge = { roster: new LedgerImage(ROSTER), runs: new Map() };
+  private readonly known: Knowledge = { roster: new LedgerImage(ROSTER), runs: new Map(), loading: new Map() };
   private readonly stopping = new AbortController();
   private isStarted = false;
   /** Of the last entry that it has seen, once it follows. */
@@ -47,7 +49,8 @@ export class Understudy {
     await sleep(this.ports.clock, CATCH_UP_MS, caughtUp.signal);
     this.stop();
     // A reading that is still on its way must not change what the leader has.
-    return { roster: this.known.roster.copy(), runs: new Map(this.known.runs) };
+    const { roster, runs, loading } = this.known;
+    return { roster: roster.copy(), runs: new Map(runs), loading: new Map(loading) };
   }
 
   stop(): void {
@@ -76,12 +79,18 @@ export class Understudy {
   }
 
   private async loadLiveRuns(): Promise<void> {
-    const { roster, runs } = this.known;
+    const { roster, runs, loading } = this.known;
     await roster.catchUp(this.ports.journal);
     await pLimit(LOADS_AT_ONCE).map([...roster.entries.values()], async (entry) => {
-      if (this.stopping.signal.aborted || runs.has(logOf(entry)) || hasCheckpoints(entry)) return;
+      const log = logOf(entry);
+      if (this.stopping.signal.aborted || runs.has(log) || hasCheckpoints(entry)) return;
       // What cannot be loaded now is left for the take-over.
-      this.keep(logOf(entry), await loadRun(this.ports, entry).catch(() => undefined));
+      loading.set(
+        log,
+        loadRun(this.ports, entry).catch(() => undefined),
+      );
+      this.keep(log, await loading.get(log));
+      loading.delete(log);
     });
     if (!this.stopping.signal.aborted) this.ports.logger.info({ liveRuns: roster.entries.size }, "standing by");
   }

@@ -3,6 +3,8 @@ import type { Clock } from "../actors/ports/clock.js";
 /** Node fires a longer timer at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
+const due: (() => void)[] = [];
+
 export const systemClock: Clock = {
   now: () => Date.now(),
 
@@ -16,5 +18,8 @@ export const systemClock: Clock = {
     return () => clearTimeout(timer);
   },
 
-  soon: (callback) => void setImmediate(callback),
+  // In one turn, so that what they all write to NATS leaves in one system call.
+  soon(callback) {
+    if (due.push(callback) === 1) setImmediate(() => due.splice(0).forEach((each) => each()));
+  },
 };

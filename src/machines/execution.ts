@@ -109,11 +109,15 @@ export function earliest(deadlines: (Deadline | false | undefined)[]): Deadline 
   return first;
 }
 
+/** By outer and inner name. Each is made once, since every event asks for it and every execution holds it. */
+const stateNames: Record<string, Record<string, string>> = {};
+
 /** `{ Started: "Queued" }` as `Started.Queued`. */
 export function stateName(value: unknown): string {
   if (typeof value === "string") return value;
-  const [name, inner] = Object.entries(value as object)[0]!;
-  return `${name}.${stateName(inner)}`;
+  const outer = Object.keys(value as object)[0]!;
+  const inner = stateName((value as Record<string, unknown>)[outer]);
+  return ((stateNames[outer] ??= {})[inner] ??= [outer, inner].join("."));
 }
 
 export function isoTime(at: number): string;

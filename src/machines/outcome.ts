@@ -1,5 +1,22 @@
 import type { Counts, ExecutionSummary, Phase } from "../spec/summary.js";
-import type { Outcome } from "./execution.js";
+import { isoTime, type Outcome, type Status } from "./execution.js";
+
+/** What the summaries of all kinds of execution begin with. */
+export function summaryHead(
+  state: string,
+  { phase, outcome }: Status,
+  times: { createdAt: number; startedAt?: number; finishedAt?: number },
+): ExecutionSummary {
+  return {
+    phase,
+    state,
+    ...outcomeSummary(outcome),
+    createdAt: isoTime(times.createdAt),
+    startedAt: isoTime(times.startedAt),
+    finishedAt: isoTime(times.finishedAt),
+    counts: countOf(phase),
+  };
+}
 
 export function outcomeSummary(
   outcome: Outcome | undefined,

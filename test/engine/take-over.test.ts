@@ -73,3 +73,40 @@ simulate("a rejection stands when its message comes again, though it would be ac
   expect((await world.answerTo(sequence)).data.error.code).toBe("NotFound");
   expect(world.records("early")).toEqual([]);
 });
+
+simulate("a long log that the standby is still reading is not begun again", running, async (world) => {
+  world.submit(task("job", { array: { size: 400, parallelism: 400 } }));
+  await world.advance("5s");
+  world.crash();
+  const reads: unknown[] = [];
+  world.intercept = async (call, proceed) => {
+    if (call.method !== "read" || !call.args[0].startsWith("run.")) return proceed();
+    if (reads.push(call.args[1]) === 1) await new Promise<void>((resolve) => world.clock.at(world.now + 8000, resolve));
+    return proceed();
+  };
+  world.start({ alone: false });
+  await world.advance("10s");
+  expect((await world.get("job")).counts.running).toBe(400);
+  expect(reads).toEqual([undefined, expect.any(Number)]);
+  world.finishPods();
+});
+
+simulate("replicas that each stall when they take over let one of them get through it", running, async (world) => {
+  world.submit(task("job"));
+  await world.reach("job", "Started.Running");
+  world.start();
+  const terms = () => world.logs.filter(({ message }) => message === "leading");
+  // Every leader's renewals are held up for the first eight seconds of its term.
+  world.intercept = async (call, proceed) => {
+    const term = terms().findLast(({ replica }) => replica === call.replica.id);
+    const isRenewal = call.method === "append" && call.args[0] === "lease";
+    if (isRenewal && term) await new Promise<void>((resolve) => world.clock.at(term.at + 8000, resolve));
+    return proceed();
+  };
+  await world.advance("2m");
+  const settled = terms().length;
+  await world.advance("2m");
+  expect(settled).toBeGreaterThan(2);
+  expect(terms()).toHaveLength(settled);
+  world.finishPods();
+});

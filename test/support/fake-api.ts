@@ -2,6 +2,7 @@ import type { Clock } from "../../src/actors/ports/clock.js";
 import { ClusterError, WATCH_QUIET_MS } from "../../src/actors/ports/cluster.js";
 import type { Change, ExactRef, Page, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
 import type { Resource, ResourceKind } from "../../src/spec/kubernetes.js";
+import { extended } from "../../src/spec/objects.js";
 
 const HISTORY = 20_000;
 
@@ -16,7 +17,7 @@ interface OpenWatch {
 
 /** The fake cluster's storage: versions, pages and watches. A stored resource is never changed, only replaced. */
 export class FakeApi {
-  private readonly kinds = new Map<string, Map<string, Resource>>();
+  private readonly kinds = new Map<string, Map<string, Map<string, Resource>>>();
   private readonly watches = new Set<OpenWatch>();
   private readonly continuations = new Map<string, { items: Resource[]; from: number; version: string }>();
   /** The latest changes: the last one made `version`. */
@@ -42,7 +43,7 @@ export class FakeApi {
   /** Removes it instead, once its deletion waits for nothing. */
   put(next: Resource): Resource {
     const { namespace, name, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = next.metadata;
-    const resource = { ...next, metadata: { ...next.metadata, resourceVersion: String(++this.version) } };
+    const resource = { ...next, metadata: extended(next.metadata, { resourceVersion: String(++this.version) }) };
     const isGone = deletionTimestamp !== undefined && !deletionGracePeriodSeconds && !finalizers?.length;
     if (isGone) this.table(resource).delete(`${namespace}/${name}`);
     else this.table(resource).set(`${namespace}/${name}`, resource);
@@ -58,10 +59,7 @@ export class FakeApi {
   }
 
   allKinds(): ResourceKind[] {
-    return [...this.kinds.keys()].map((key) => ({
-      apiVersion: key.replace(/\/[^/]*$/, ""),
-      kind: key.split("/").at(-1)!,
-    }));
+    return [...this.kinds].flatMap(([apiVersion, kinds]) => [...kinds.keys()].map((kind) => ({ apiVersion, kind })));
   }
 
   list(selection: Selection, token?: string): Page {
@@ -129,8 +127,8 @@ export class FakeApi {
   }
 
   private table({ apiVersion, kind }: ResourceKind): Map<string, Resource> {
-    const key = `${apiVersion}/${kind}`;
-    return this.kinds.get(key) ?? this.kinds.set(key, new Map()).get(key)!;
+    const kinds = this.kinds.get(apiVersion) ?? this.kinds.set(apiVersion, new Map()).get(apiVersion)!;
+    return kinds.get(kind) ?? kinds.set(kind, new Map()).get(kind)!;
   }
 }
 

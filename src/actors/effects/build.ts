@@ -7,6 +7,7 @@ import { WORKING_DIRECTORY_ANNOTATION } from "../../spec/document.js";
 import { PermanentError } from "../../spec/failure.js";
 import type { StagePlan } from "../../spec/files.js";
 import type { PodTemplate, Resource } from "../../spec/kubernetes.js";
+import { extended } from "../../spec/objects.js";
 import { renderTask } from "../../spec/render.js";
 import { pluginIdOf, type Task } from "../../spec/task.js";
 import { messageOf } from "../../spec/text.js";
@@ -37,12 +38,12 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
     );
   }
   const { scope, inputs } = await scopesOf(job).task(execution);
-  const task = { ...renderTask(template, { ...scope, attempt }), inputs };
+  const task = extended(renderTask(template, extended(scope, { attempt })), { inputs });
   const id = attemptIdOf(job, attempt);
   const systemFailures = failuresBlamedOn(context, "system");
   const built = buildWith(plugin, {
     task,
-    run: { ...run.id, labels: document.metadata.labels ?? {} },
+    run: { labels: document.metadata.labels ?? {}, ...run.id },
     name: resourceName(id),
     attempt,
     index: context.policy?.cache ? cachedIndex(execution, { ...task, inputs: undefined }) : execution.index,

@@ -10,6 +10,7 @@ import {
   type Resource,
 } from "../../spec/kubernetes.js";
 import { DNS_LABEL } from "../../spec/fields.js";
+import { extended } from "../../spec/objects.js";
 import type { RunId } from "../../spec/summary.js";
 import type { AttemptResource } from "../../machines/task/types.js";
 import type { ExactRef } from "../ports/cluster.js";
@@ -63,19 +64,17 @@ export function markAsOurs(
   const { metadata = {} } = resource;
   return {
     ...resource,
-    metadata: {
-      ...metadata,
+    metadata: extended(metadata, {
       name: resourceName(id),
       namespace: id.namespace,
-      labels: { ...metadata.labels, ...runLabels(id, installation) },
-      annotations: {
-        ...metadata.annotations,
-        ...annotations,
+      labels: extended(metadata.labels ?? {}, runLabels(id, installation)),
+      annotations: extended(metadata.annotations ?? {}, {
         [EXECUTION_ANNOTATION]: id.path,
         [ATTEMPT_ANNOTATION]: String(id.attempt),
-      },
+        ...annotations,
+      }),
       finalizers: [...(metadata.finalizers ?? []), FINALIZER],
-    },
+    }),
   };
 }
 
@@ -84,7 +83,7 @@ export function ownerOf(resource: Resource, installation: string): AttemptId | u
   const { annotations } = resource.metadata;
   const attempt = Number(annotations?.[ATTEMPT_ANNOTATION]);
   const run = Number.isInteger(attempt) && attempt >= 0 ? runOf(resource, installation) : undefined;
-  return run && { ...run, path: annotations![EXECUTION_ANNOTATION] ?? "", attempt };
+  return run && { path: annotations![EXECUTION_ANNOTATION] ?? "", attempt, ...run };
 }
 
 /** The version of a pipeline that a Deployment or a worker says it belongs to. */
@@ -124,7 +123,7 @@ export function attemptIdOf(
   { run, execution }: { run: { id: RunId }; execution: { path: string } },
   attempt: number,
 ): AttemptId {
-  return { ...run.id, path: execution.path, attempt };
+  return { path: execution.path, attempt, ...run.id };
 }
 
 export function logKey(id: AttemptId, container: string): string {

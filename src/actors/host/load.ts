@@ -64,6 +64,12 @@ async function replayLog(journal: Journal, id: Name, from?: number): Promise<Loa
   return loaded;
 }
 
+/** Brings up to date a run that was loaded a while ago. */
+export async function readOn(journal: Journal, loaded: Loaded): Promise<Loaded> {
+  for await (const entry of entriesOf(journal, loaded.run.id, loaded.revision + 1)) advance(loaded, entry);
+  return loaded;
+}
+
 /** Replays the log's next entry. Without `loaded` it must be the first, or the one with the checkpoint at `from`. */
 export function advance(loaded: Loaded | undefined, { revision, body }: Entry, from?: number): Loaded {
   const commit = commitIn(body);

@@ -34,13 +34,13 @@ export function childrenOf(parent: Execution, event: ExecutionEvent, at: number,
     }
     const { unit, input } = shardBirths.get(parent.unit)!;
     return admittedShards(parent.context, event).map(
-      (index) => new Execution(unit, { ...input, at }, parent, String(index)),
+      (index) => new Execution(unit, { at, ...input }, parent, String(index)),
     );
   }
   if (event.type !== "nodesAdmitted" || !parent.is("workflow")) return [];
   return event.nodes.map((name) => {
     const unit = nodeUnit(parent, name);
-    return new Execution(unit, { ...inputOf(unit, limits), at }, parent, name);
+    return new Execution(unit, { at, ...inputOf(unit, limits) }, parent, name);
   });
 }
 

@@ -2,6 +2,7 @@ import { isoTime, type Timed } from "../../machines/execution.js";
 import type { Signal } from "../../spec/command.js";
 import { SCHEDULED_TIME_ANNOTATION } from "../../spec/document.js";
 import type { JsonObject } from "../../spec/json.js";
+import { extended } from "../../spec/objects.js";
 import { isStanding, type LocatedFailure, type RunId, type Summary } from "../../spec/summary.js";
 import { childrenOf, inputOf } from "./births.js";
 import { Execution, pathWithin, type Restored } from "./execution.js";
@@ -16,6 +17,7 @@ import {
   type Updated,
 } from "./records.js";
 import { rootUnit } from "./unit.js";
+import { recount } from "./waiting.js";
 
 const RUN_EVENTS = new Set<string>([
   "accepted",
@@ -57,10 +59,10 @@ export class Run {
     const unit = rootUnit(document, definitions);
     this.id = { namespace, name, uid };
     this.root = new Execution(unit, {
-      ...inputOf(unit, settings.limits),
       spec: document.spec,
       at: createdAt,
       restored,
+      ...inputOf(unit, settings.limits),
     });
     this.admit(this.root);
   }
@@ -81,7 +83,7 @@ export class Run {
   /** What expressions see as `run`. */
   get variables(): JsonObject {
     const scheduled = this.accepted.document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION];
-    return { ...this.id, scheduledTime: scheduled ?? isoTime(this.createdAt) };
+    return { scheduledTime: scheduled ?? isoTime(this.createdAt), ...this.id };
   }
 
   /** How many executions it has had. */
@@ -109,7 +111,7 @@ export class Run {
 
   /** Applies an event and gives its record. An event that changes nothing has none, unless it answers a message. */
   record(execution: Execution, event: ExecutionEvent | RunEvent, at: number, origin?: Origin): LogRecord | undefined {
-    if (!this.apply(execution, { ...event, at }, origin) && !origin) return undefined;
+    if (!this.apply(execution, extended(event, { at }), origin) && !origin) return undefined;
     const { path, state } = execution;
     const plugin = execution.is("task") ? execution.context.plugin : undefined;
     const bare = "plugin" in event ? ({ ...event, plugin: undefined } as ExecutionEvent) : event;
@@ -124,7 +126,7 @@ export class Run {
     if (!execution) throw new ReplayError(`record ${n} is for an execution, "${path}", that was never admitted`);
     const expected = this.length;
     this.length = n + 1;
-    const changed = this.apply(execution, { ...event, at, plugin } as Timed<ExecutionEvent | RunEvent>, origin);
+    const changed = this.apply(execution, extended(event, { at, plugin }) as Timed<ExecutionEvent | RunEvent>, origin);
     if (n !== expected) return `record ${n} stands where record ${expected} should`;
     if (execution.state !== state) return `record ${n} says ${state}, but ${event.type} leads to ${execution.state}`;
     if (!changed && !origin) return `record ${n}, ${event.type}, changes nothing in ${state}`;
@@ -143,6 +145,7 @@ export class Run {
     if (!execution.send(event)) return false;
     this.stirred.add(execution);
     this.changed.add(execution);
+    recount(execution);
     for (const child of childrenOf(execution, event, event.at, this.accepted.settings.limits)) this.admit(child);
     if (before.halt !== execution.status.halt || before.paused !== execution.status.paused) {
       for (const child of execution.liveChildren ?? []) this.stirred.add(child);
@@ -162,6 +165,7 @@ export class Run {
     this.stirred.add(execution);
     this.changed.add(execution);
     execution.parent?.liveChildren!.add(execution);
+    recount(execution);
   }
 
   private keepSignal(path: string, signal: Signal): void {

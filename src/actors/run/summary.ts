@@ -1,5 +1,7 @@
+import { Failures } from "../../machines/array/failures.js";
 import { arraySummary, type Shards } from "../../machines/array/summary.js";
 import { childRunSummary } from "../../machines/child-run/machine.js";
+import type { Outcome } from "../../machines/execution.js";
 import { gateSummary } from "../../machines/gate/intent.js";
 import { pipelineSummary } from "../../machines/pipeline/intent.js";
 import { scheduleSummary } from "../../machines/schedule/summary.js";
@@ -25,8 +27,11 @@ const NODES_IN_A_SUMMARY = 200;
 export function runSummary(run: Run): Summary {
   const { document, parent } = run.accepted;
   const { definition } = run.root.unit;
+  const { namespace, name, uid } = run.id;
   return {
-    ...run.id,
+    namespace,
+    name,
+    uid,
     kind: run.kind,
     labels: document.metadata.labels ?? {},
     scheduledTime: document.metadata.annotations?.[SCHEDULED_TIME_ANNOTATION],
@@ -71,15 +76,16 @@ function resourceOf(document: Document): Summary["resource"] {
   return uid && specDigest ? { uid, specDigest } : undefined;
 }
 
+const failuresSoFar = new WeakMap<Execution, Failures>();
+
 function shardsOf(run: Run, array: Execution<"array">): Shards {
-  return {
-    running: runningChildren(array),
-    failed: array.failedChildren!.flatMap((shard) => {
-      const { outcome } = shard.status;
-      if (outcome?.phase !== "Failed") return [];
-      const culprit = run.culpritOf(shard, outcome.failure);
-      const evidence = culprit?.is("task") ? currentAttempt(culprit.context)?.evidence : undefined;
-      return [{ index: shard.index!, failure: outcome.failure, evidence }];
-    }),
-  };
+  const failures = failuresSoFar.get(array) ?? new Failures();
+  failuresSoFar.set(array, failures);
+  for (const shard of array.failedChildren!.slice(failures.size)) {
+    const { failure } = shard.status.outcome as Extract<Outcome, { phase: "Failed" }>;
+    const culprit = run.culpritOf(shard, failure);
+    const evidence = culprit?.is("task") ? currentAttempt(culprit.context)?.evidence : undefined;
+    failures.add({ index: shard.index!, failure, evidence });
+  }
+  return { running: runningChildren(array), failures };
 }

@@ -1,4 +1,5 @@
 import type { RunDocument } from "../../spec/document.js";
+import { extended } from "../../spec/objects.js";
 import { isStanding } from "../../spec/summary.js";
 import type { TaskTemplate } from "../../spec/task.js";
 import { callableOf, type Definition, type Pinned } from "../../spec/workflow/definition.js";
@@ -51,7 +52,7 @@ export function shardUnit(array: Unit): Unit {
 }
 
 function withKind(unit: Omit<Unit, "kind">): Unit {
-  return { ...unit, kind: kindOf(unit) };
+  return extended(unit, { kind: kindOf(unit) });
 }
 
 function kindOf(unit: Omit<Unit, "kind">): ExecutionKind {

@@ -9,13 +9,43 @@ interface Waiter {
   waiting: Waiting;
 }
 
-const needsSomebody = (waiter: Waiter | undefined): boolean =>
-  waiter?.waiting.reason === "Approval" || waiter?.waiting.reason === "Value";
+/** How things stand within a parent, so that reading it costs the same however many executions are live. */
+class Census {
+  readonly runningChildren = new Set<Execution>();
+  readonly working = new Set<Execution>();
+  readonly waiting = new Set<Execution>();
+  readonly rationed = new Set<Execution>();
+  readonly needingSomebody = new Set<Execution>();
+
+  constructor(private readonly parent: Execution) {
+    for (const each of liveWithin(parent)) this.note(each);
+  }
+
+  note(each: Execution): void {
+    const keep = (set: Set<Execution>, belongs: boolean): unknown => (belongs ? set.add(each) : set.delete(each));
+    const reason = ownWaiting(each)?.reason;
+    keep(this.runningChildren, each.parent === this.parent && each.status.phase === "Running");
+    keep(this.working, each.state === "Started.Running" && !each.liveChildren);
+    keep(this.waiting, reason !== undefined);
+    keep(this.rationed, reason === "Token" || reason === "Quota");
+    keep(this.needingSomebody, reason === "Approval" || reason === "Value");
+  }
+}
+
+/** Each is taken when it is first read, and kept up from then on. */
+const censuses = new WeakMap<Execution, Census>();
+
+function censusOf(parent: Execution): Census {
+  return censuses.get(parent) ?? censuses.set(parent, new Census(parent)).get(parent)!;
+}
+
+/** Call it when an execution is admitted, and after each change. */
+export function recount(execution: Execution): void {
+  for (let above = execution.parent; above; above = above.parent) censuses.get(above)?.note(execution);
+}
 
 export function runningChildren(parent: Execution): number {
-  let running = 0;
-  for (const child of parent.liveChildren!) if (!child.reported && child.status.phase === "Running") running++;
-  return running;
+  return censusOf(parent).runningChildren.size;
 }
 
 /**
@@ -23,18 +53,11 @@ export function runningChildren(parent: Execution): number {
  * something does, only a wait for a pool or a quota is worth telling, since that is why no more runs.
  */
 export function waiterOf(execution: Execution): Waiter | undefined {
-  let first: Waiter | undefined;
-  let rationed: Waiter | undefined;
-  let isWorking = false;
-  for (const each of liveWithin(execution)) {
-    const waiting = ownWaiting(each);
-    const waiter = waiting && { execution: each, waiting };
-    if (needsSomebody(waiter) || (each === execution && waiter)) return waiter;
-    first ??= waiter;
-    if (waiting?.reason === "Token" || waiting?.reason === "Quota") rationed ??= waiter;
-    isWorking ||= each.state === "Started.Running" && !each.liveChildren;
-  }
-  return isWorking ? rationed : first;
+  const own = ownWaiting(execution);
+  if (own || !execution.liveChildren) return own && { execution, waiting: own };
+  const { working, waiting, rationed, needingSomebody } = censusOf(execution);
+  const [first] = needingSomebody.size > 0 ? needingSomebody : working.size > 0 ? rationed : waiting;
+  return first && { execution: first, waiting: ownWaiting(first)! };
 }
 
 export function waitingOf(execution: Execution): Waiting | undefined {
@@ -46,11 +69,10 @@ export function waitingOf(execution: Execution): Waiting | undefined {
   return { ...waiter.waiting, message: `${place}: ${waiter.waiting.message}`, node: node || undefined, index };
 }
 
-function* liveWithin(execution: Execution): Generator<Execution> {
-  yield execution;
-  for (const child of execution.liveChildren ?? []) {
+function* liveWithin(parent: Execution): Generator<Execution> {
+  for (const child of parent.liveChildren!) {
+    yield child;
     if (child.liveChildren) yield* liveWithin(child);
-    else yield child;
   }
 }
 

@@ -1,3 +1,4 @@
+import { POD, type Pod, type Resource } from "../../spec/kubernetes.js";
 import { sleep, type Clock } from "../ports/clock.js";
 import { ClusterError, WATCH_QUIET_MS, type Cluster, type Selection } from "../ports/cluster.js";
 import type { Listing } from "../ports/hints.js";
@@ -162,7 +163,7 @@ export class ListWatch {
           const version = change.type === "bookmark" ? change.version : change.resource?.metadata?.resourceVersion;
           this.version = version ?? this.version;
         }
-        const sightings = changes.filter((change) => change.type !== "bookmark");
+        const sightings = withoutStalePending(changes.filter((change) => change.type !== "bookmark"));
         await publisher.publish(
           sightings.map(({ type, resource }) => (type === "deleted" ? { resource, gone: true } : { resource })),
         );
@@ -209,6 +210,16 @@ export class ListWatch {
     for (const wake of this.waiters) wake();
     this.waiters.clear();
   }
+}
+
+/** A watch that is behind brings a pod's start together with what came of it, and only the last says anything. */
+function withoutStalePending<Sighting extends { resource: Resource }>(sightings: Sighting[]): Sighting[] {
+  const latest = new Map(sightings.map((each) => [each.resource?.metadata?.uid, each]));
+  return sightings.filter((each) => {
+    const { kind, metadata, status } = (each.resource ?? {}) as Pod;
+    const isBare = kind === POD.kind && status?.phase === "Pending" && !status.containerStatuses;
+    return !isBare || latest.get(metadata?.uid) === each;
+  });
 }
 
 function statusOf(error: unknown): number | undefined {

@@ -1,15 +1,8 @@
 import { assertEvent, assign, setup, type SnapshotFrom } from "xstate";
+import { extended } from "../../spec/objects.js";
 import type { ExecutionSummary } from "../../spec/summary.js";
-import {
-  isoTime,
-  type Behaviour,
-  type ControlEvent,
-  type Effect,
-  type Outcome,
-  type Status,
-  type Timed,
-} from "../execution.js";
-import { countOf, outcomeSummary } from "../outcome.js";
+import { type Behaviour, type ControlEvent, type Effect, type Outcome, type Status, type Timed } from "../execution.js";
+import { summaryHead } from "../outcome.js";
 
 export interface ChildRunContext {
   createdAt: number;
@@ -115,15 +108,7 @@ export const childRunBehaviour: Behaviour<typeof childRunMachine, ChildRunEvent>
 };
 
 export function childRunSummary(state: string, context: ChildRunContext): ExecutionSummary {
-  const { phase, outcome } = childRunStatus(context);
-  return {
-    phase,
-    state,
-    ...outcomeSummary(outcome),
-    createdAt: isoTime(context.createdAt),
-    startedAt: isoTime(context.startedAt),
-    finishedAt: isoTime(context.finishedAt),
-    counts: countOf(phase),
+  return extended(summaryHead(state, childRunStatus(context), context), {
     childRun: context.child,
-  };
+  });
 }

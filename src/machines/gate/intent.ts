@@ -1,6 +1,7 @@
+import { extended } from "../../spec/objects.js";
 import type { ExecutionSummary, Waiting } from "../../spec/summary.js";
 import { earliest, isoTime, type Behaviour, type Deadline, type Intent, type Status } from "../execution.js";
-import { countOf, outcomeSummary } from "../outcome.js";
+import { summaryHead } from "../outcome.js";
 import { gateMachine, type GateContext, type GateEvent, type GateSnapshot } from "./machine.js";
 
 function deadlineOf({ plan, createdAt, outcome }: GateContext): Deadline | undefined {
@@ -42,15 +43,8 @@ export function gateWaiting(context: GateContext): Waiting | undefined {
 }
 
 export function gateSummary(state: string, context: GateContext): ExecutionSummary {
-  const { phase, outcome } = gateStatus(context);
-  return {
-    phase,
-    state,
-    ...outcomeSummary(outcome),
-    createdAt: isoTime(context.createdAt),
-    finishedAt: isoTime(context.finishedAt),
-    counts: countOf(phase),
+  return extended(summaryHead(state, gateStatus(context), context), {
     waiting: gateWaiting(context),
     signal: context.signal,
-  };
+  });
 }

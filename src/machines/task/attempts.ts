@@ -11,6 +11,29 @@ const DEFAULT_GRACE_MS = 30_000;
 /** Kubernetes gives times in whole seconds, rounded down. */
 const CLOCK_GRAIN_MS = 1000;
 
+/** With every field, so that all attempts have one shape, which is several times as quick to copy. */
+const BLANK_ATTEMPT: Attempt = {
+  number: 0,
+  queuedAt: 0,
+  owesToken: false,
+  active: false,
+  closed: false,
+  deleted: undefined,
+  removed: false,
+  resource: undefined,
+  createdAt: undefined,
+  startedAt: undefined,
+  finishedAt: undefined,
+  wait: undefined,
+  refusedAt: undefined,
+  recheckAt: undefined,
+  stopBy: undefined,
+  outputsIn: undefined,
+  evidence: undefined,
+  failure: undefined,
+  warnings: undefined,
+};
+
 type Change = Partial<TaskContext>;
 
 export function currentAttempt(context: TaskContext): Attempt | undefined {
@@ -27,8 +50,7 @@ export function queueAttempt(context: TaskContext, at: number): Change {
   const owesToken = context.policy!.pool !== undefined;
   if (current && !current.closed) return amend(context, current.number, { queuedAt: at, owesToken });
   const number = context.attempts.length;
-  const attempt = { number, queuedAt: at, owesToken, active: false, closed: false, removed: false };
-  return { attempts: [...context.attempts, attempt], retryAt: undefined };
+  return { attempts: [...context.attempts, { ...BLANK_ATTEMPT, number, queuedAt: at, owesToken }], retryAt: undefined };
 }
 
 /** The resource's own time where we saw it late, as after an outage, and otherwise ours, which is finer. */

@@ -71,7 +71,8 @@ const task = setup({
     }),
     noteResource: assign(({ context, event }) => {
       assertEvent(event, "created");
-      return amend(context, event.attempt, { resource: event.resource, createdAt: event.at, wait: event.wait });
+      const { attempt, resource, at: createdAt, wait, plugin } = event;
+      return { plugin, ...amend(context, attempt, { resource, createdAt, wait }) };
     }),
     notePluginState: assign(({ context, event }) => ({
       plugin: ("plugin" in event ? event.plugin : undefined) ?? context.plugin,
@@ -81,16 +82,16 @@ const task = setup({
       const { attempt, wait, recheckAt, evidence, at } = event;
       const startedAt = event.phase === "running" ? startTime(context.attempts[attempt]!, evidence, at) : undefined;
       return {
-        ...amend(context, attempt, { wait, recheckAt, evidence, startedAt }),
         plugin: event.plugin ?? context.plugin,
+        ...amend(context, attempt, { wait, recheckAt, evidence, startedAt }),
       };
     }),
     noteCompletion: assign(({ context, event }) => {
       assertEvent(event, "completed");
       const seen = noteSighting(context, event.evidence, event.active);
       return {
-        ...amend(seen, event.attempt, { outputsIn: event.outputsIn, wait: undefined }),
         plugin: event.plugin ?? context.plugin,
+        ...amend(seen, event.attempt, { outputsIn: event.outputsIn, wait: undefined }),
       };
     }),
     succeed: assign(({ context, event }) => {
@@ -153,7 +154,13 @@ const verdicts = {
 
 export const taskMachine = task.createMachine({
   id: "task",
-  context: ({ input }) => ({ createdAt: input.at, policy: input.policy, attempts: [], paused: false }),
+  context: ({ input }) => ({
+    createdAt: input.at,
+    policy: input.policy,
+    attempts: [],
+    paused: false,
+    outcome: undefined,
+  }),
   initial: "NotStarted",
 
   on: {
@@ -220,7 +227,7 @@ export const taskMachine = task.createMachine({
       id: "acquired",
       initial: "Creating",
       on: {
-        created: { guard: "isCurrent", target: "Started", actions: ["noteResource", "notePluginState"] },
+        created: { guard: "isCurrent", target: "Started", actions: "noteResource" },
         createDelayed: [
           { guard: isNewDelay("Quota"), target: ".WaitingForQuota", actions: "noteDelay" },
           { guard: isNewDelay("CreateRefused"), target: ".Refused", actions: "noteDelay" },
@@ -282,7 +289,7 @@ export const taskMachine = task.createMachine({
           id: "stopping",
           on: {
             // The create that was in flight when the attempt was closed.
-            created: { guard: and(["isCurrent", "isUnlocated"]), actions: ["noteResource", "notePluginState"] },
+            created: { guard: and(["isCurrent", "isUnlocated"]), actions: "noteResource" },
             stopped: { guard: "isCurrent", actions: "noteStopped" },
           },
           always: [

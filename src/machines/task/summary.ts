@@ -1,8 +1,9 @@
+import { extended } from "../../spec/objects.js";
 import type { AttemptSummary, ExecutionSummary, Waiting } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
 import { cacheWaiting } from "../cache.js";
 import { isoTime } from "../execution.js";
-import { countOf, outcomeSummary } from "../outcome.js";
+import { summaryHead } from "../outcome.js";
 import { currentAttempt } from "./attempts.js";
 import { taskStatus } from "./intent.js";
 import type { Attempt, TaskContext } from "./types.js";
@@ -11,20 +12,14 @@ import type { Attempt, TaskContext } from "./types.js";
 const ATTEMPTS_IN_FULL = 10;
 
 export function taskSummary(state: string, context: TaskContext): ExecutionSummary {
-  const { phase, outcome } = taskStatus(context);
-  return {
-    phase,
-    state,
-    ...outcomeSummary(outcome),
-    createdAt: isoTime(context.createdAt),
-    startedAt: isoTime(context.attempts.find((attempt) => attempt.startedAt !== undefined)?.startedAt),
-    finishedAt: isoTime(context.finishedAt),
-    counts: countOf(phase),
+  const status = taskStatus(context);
+  const startedAt = context.attempts.find((attempt) => attempt.startedAt !== undefined)?.startedAt;
+  return extended(summaryHead(state, status, { startedAt, ...context }), {
     waiting: taskWaiting(state, context),
-    paused: (context.paused && !outcome) || undefined,
+    paused: (context.paused && !status.outcome) || undefined,
     cache: context.cache?.lookup,
     attempts: context.attempts.filter((attempt) => attempt.resource ?? attempt.failure).map(attemptSummary),
-  };
+  });
 }
 
 function attemptSummary(attempt: Attempt, position: number, all: Attempt[]): AttemptSummary {
@@ -73,6 +68,6 @@ export function taskWaiting(state: string, context: TaskContext): Waiting | unde
     case "Started.Collecting":
       return { reason: "Collecting", message: "its outputs are being stored" };
     default:
-      return attempt.wait && { ...attempt.wait, until: isoTime(attempt.recheckAt) };
+      return attempt.wait && extended(attempt.wait, { until: isoTime(attempt.recheckAt) });
   }
 }

@@ -1,6 +1,6 @@
+import { extended } from "../../spec/objects.js";
 import type { Counts, ExecutionSummary, NodePhase } from "../../spec/summary.js";
-import { isoTime } from "../execution.js";
-import { outcomeSummary } from "../outcome.js";
+import { summaryHead } from "../outcome.js";
 import { graphIn } from "./changes.js";
 import { workflowStatus } from "./intent.js";
 import type { NodeEnd, WorkflowContext } from "./types.js";
@@ -10,20 +10,14 @@ export function phaseOfEnd(end: NodeEnd): NodePhase {
 }
 
 export function workflowSummary(state: string, context: WorkflowContext, running: number): ExecutionSummary {
-  const { phase, outcome, paused } = workflowStatus(state, context);
-  return {
-    phase,
-    state,
-    ...outcomeSummary(outcome),
-    createdAt: isoTime(context.createdAt),
-    startedAt: isoTime(context.startedAt),
-    finishedAt: isoTime(context.finishedAt),
+  const status = workflowStatus(state, context);
+  return extended(summaryHead(state, status, context), {
     counts: countsOf(context, context.workflow ? running : 0),
-    paused: paused || undefined,
+    paused: status.paused || undefined,
     parallelism: context.parallelism ?? context.plan?.parallelism,
     kept: context.plan?.kept?.succeeded.length,
     cache: context.cache?.lookup,
-  };
+  });
 }
 
 function countsOf(context: WorkflowContext, running: number): Counts {
