@@ -23,7 +23,7 @@ simulate(
   async (world) => {
     world.cluster.decide = () =>
       world.runsFor(world.random.between(0, 3000), { type: world.random.chance(0.4) ? "fail" : "succeed" });
-    const fan = { task: job({ pool: "gpus", retries: 1, array: { size: 8, minSuccesses: 0 } }) };
+    const fan = { task: job({}, { pool: "gpus", retries: 1, array: { size: 8, minSuccesses: 0 } }) };
     await world.run(
       workflow("flow", { nodes: { nap: { gate: { sleep: "2s" } }, inner: { workflow: { nodes: { fan } } } } }),
     );
