@@ -1,7 +1,6 @@
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { createWriteStream } from "node:fs";
-import { createServer } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as delay } from "node:timers/promises";
 
@@ -44,19 +43,6 @@ export class Part {
     await delay(ms);
     this.child.kill("SIGCONT");
   }
-}
-
-/** Below the range that the kernel hands out, so that it is still free when its server starts again. */
-export async function freePort(): Promise<number> {
-  const port = 22_000 + Math.floor(Math.random() * 10_000);
-  const server = createServer();
-  try {
-    await once(server.listen(port, "127.0.0.1"), "listening");
-  } catch {
-    return freePort();
-  }
-  await once(server.close(), "close");
-  return port;
 }
 
 /** Tries until it no longer throws, and throws its last error when the time is up. */

@@ -9,7 +9,8 @@ import { fileURLToPath } from "node:url";
 import { connect } from "nats";
 import { startCluster, type TestCluster } from "../support/cluster.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
-import { freePort, Part, persist } from "./processes.js";
+import { freePort } from "../support/free-port.js";
+import { Part, persist } from "./processes.js";
 
 const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 const PROBE = new URL("heap-probe.mjs", import.meta.url).href;

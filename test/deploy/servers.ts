@@ -4,9 +4,9 @@ import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
-import { freePort } from "../chaos/processes.js";
 import { scratch } from "../operations/servers.js";
 import { condaProgram, type render } from "../support/chart.js";
+import { freePort } from "../support/free-port.js";
 import { natsProgram } from "../support/nats.js";
 
 /* The chart's bundled servers as processes. Only their addresses and directories differ from what it renders. */

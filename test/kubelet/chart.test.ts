@@ -1,9 +1,10 @@
 import { expect, onTestFinished, test } from "vitest";
 import { startBundledNats, startBundledStore } from "../deploy/servers.js";
-import { freePort, scratch } from "../operations/servers.js";
+import { scratch } from "../operations/servers.js";
 import { kubectl, render } from "../support/chart.js";
 import { BUSYBOX, startCluster } from "../support/cluster.js";
 import { eventually, LONG } from "../support/engine.js";
+import { freePort } from "../support/free-port.js";
 import { buildImage } from "./image.js";
 
 test.runIf(LONG)(

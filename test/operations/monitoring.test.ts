@@ -7,8 +7,9 @@ import { parse } from "yaml";
 import { COUNTERS, GAUGES, TIMINGS } from "../../src/adapters/metrics/catalogue.js";
 import { PrometheusMetrics } from "../../src/adapters/metrics/prometheus.js";
 import { eventually, task as shellTask } from "../support/cli.js";
+import { freePort } from "../support/free-port.js";
 import { simulate, task, type World } from "../support/world.js";
-import { clientOn, freePort, natsWith, scratch, serving } from "./servers.js";
+import { clientOn, natsWith, scratch, serving } from "./servers.js";
 
 const pathOf = (name: string) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const ALERTS = pathOf("deploy/monitoring/alerts.yaml");

@@ -3,7 +3,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { openNats } from "../../src/adapters/nats/index.js";
 import { STREAMS } from "../../src/adapters/nats/subjects.js";
 import { eventually } from "../support/cli.js";
-import { freePort, natsWith, recordingLogger } from "./servers.js";
+import { freePort } from "../support/free-port.js";
+import { natsWith, recordingLogger } from "./servers.js";
 
 async function clusterOfThree() {
   const ports = [await freePort(), await freePort(), await freePort()];

@@ -1,7 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -10,6 +9,7 @@ import type { Logger } from "../../src/actors/ports/logger.js";
 import { Connection } from "../../src/adapters/nats/connection.js";
 import { connect } from "../../src/client/connect.js";
 import { eventually, Sandbox } from "../support/cli.js";
+import { freePort } from "../support/free-port.js";
 import { natsProgram } from "../support/nats.js";
 
 /** It goes when the test ends. */
@@ -43,14 +43,6 @@ export async function natsWith(config: string, { directory = scratch(), port = -
       .on("close", () => reject(new Error(said.join("\n"))));
   });
   return { url: `nats://127.0.0.1:${bound}`, port: bound, directory, said, stop };
-}
-
-export async function freePort(): Promise<number> {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), "close");
-  return port;
 }
 
 export function recordingLogger(): Logger & { messages: string[] } {

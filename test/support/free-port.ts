@@ -1,0 +1,15 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
+
+/** Below the range that the kernel hands out, so that it is still free when its server starts again. */
+export async function freePort(): Promise<number> {
+  const port = 22_000 + Math.floor(Math.random() * 10_000);
+  const server = createServer();
+  try {
+    await once(server.listen(port, "127.0.0.1"), "listening");
+  } catch {
+    return freePort();
+  }
+  await once(server.close(), "close");
+  return port;
+}
