@@ -172,6 +172,7 @@ function explainArray(array: Subject): Explanation {
     ...causes
       .filter((each) => !failure?.message.endsWith(each.message))
       .map((each) => describeFailure(`Index ${each.indexes[0]?.[0]}`, each)),
+    ...causes.flatMap(listShards),
     ...ownReport(failure ?? causes[0]),
     ...some(array.kept ?? 0, "of the successes were kept from the run that this one recovers."),
   ];
@@ -182,7 +183,16 @@ function explainArray(array: Subject): Explanation {
   const example = causes[0]?.indexes[0]?.[0];
   if (example !== undefined)
     next.push(`Read a shard's output: \`sortie logs ${placeArguments(placeWithin(array, { index: example }))}\``);
+  const named = causes.flatMap((each) => each.indexes).reduce((sum, [first, last]) => sum + last - first + 1, 0);
+  if (causes.length > 0 && named < counts.failed)
+    next.push(`List more of the failed shards: \`sortie get ${placeArguments(array)} --json\` has \`failedIndexes\`.`);
   return { cause, evidence, next };
+}
+
+/** The sentence of the cause has room for only the first few. */
+function listShards(cause: Cause): string[] {
+  const all = describeIndexes(cause.indexes, cause.count, Infinity);
+  return all === describeIndexes(cause.indexes, cause.count) ? [] : [sentence(nameOf(cause), all)];
 }
 
 function explainWait(subject: Subject, who: string): Explanation {

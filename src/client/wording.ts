@@ -16,8 +16,8 @@ export function plural(number: number, noun: string): string {
 }
 
 /** `indexes 12, 40-73`, with an ellipsis where fewer than `total` are shown. */
-export function describeIndexes(ranges: [number, number][], total: number): string {
-  const shown = ranges.slice(0, SHOWN_RANGES);
+export function describeIndexes(ranges: [number, number][], total: number, most = SHOWN_RANGES): string {
+  const shown = ranges.slice(0, most);
   const parts = shown.map(([first, last]) => (first === last ? `${first}` : `${first}-${last}`));
   if (shown.reduce((sum, [first, last]) => sum + last - first + 1, 0) < total) parts.push("…");
   return `${total === 1 ? "index" : "indexes"} ${parts.join(", ")}`;
