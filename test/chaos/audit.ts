@@ -29,7 +29,7 @@ interface Evidence {
   nats: NatsConnection;
   namespace: string;
   promised: Promised[];
-  pods: PodWitness;
+  pods: PodWitness<keyof typeof POOLS>;
   strikes: Strike[];
 }
 
@@ -81,7 +81,7 @@ export async function audit({ nats, namespace, promised, pods, strikes }: Eviden
   return { problems, runs: logs.size, records: recordCount, strays: strays.length };
 }
 
-function problemsOf(records: LogRecord[], summary: any, events: any[]): string[] {
+export function problemsOf(records: LogRecord[], summary: any, events: any[]): string[] {
   const problems: string[] = [];
   try {
     const replay = new Replay();

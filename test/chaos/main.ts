@@ -59,7 +59,7 @@ async function run(rig: Rig): Promise<string[]> {
   const namespace = await cluster.namespace("chaos");
   const path = `/api/v1/namespaces/${namespace}/pods`;
   const kubelet = await startKubelet(cluster, { namespace, decide: (pod) => fateOf(pod, seed) });
-  const pods = new PodWitness();
+  const pods = new PodWitness(POOLS);
   const watching = new AbortController();
   const watched = pods.follow(cluster.api, path, watching.signal);
   watched.catch(() => say("The watch on the pods has failed, so this run will"));

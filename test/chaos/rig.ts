@@ -12,7 +12,7 @@ import { startFaultProxy } from "../support/fault-proxy.js";
 import { freePort } from "../support/free-port.js";
 import { Part, persist } from "./processes.js";
 
-const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
+export const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 const PROBE = new URL("heap-probe.mjs", import.meta.url).href;
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
@@ -63,6 +63,7 @@ export async function startRig(directory: string, natsProgram: string, config: o
     servers,
     engines,
     nats,
+    natsUrl: addresses.map((address) => `nats://${token}@${address}`).join(),
     front,
     terms: () => terms,
     leader: () => engines.toSorted((a, b) => b.term - a.term)[0]!,
@@ -103,10 +104,7 @@ async function startNats(directory: string, program: string, token: string) {
   return servers;
 }
 
-/**
- * Passes requests on to the API server. To expire the watches, it ends them and makes the next ones ask for version 1.
- * The server answers 410 once it has dropped some history, and in the first minutes repeats all of it instead.
- */
+/** Passes requests on to the API server. To expire the watches, it ends them and makes the next ask for version 1. */
 async function startFront({ api, caFile }: TestCluster) {
   const cert = readFileSync(caFile);
   const agent = new Agent({ ca: cert, keepAlive: true });
