@@ -10,7 +10,7 @@ import { quote } from "../spec/problem.js";
 import { readDocuments, readValue } from "../spec/read.js";
 import { Unquoted } from "../spec/reading/scalars.js";
 import { parseSource } from "../spec/reading/source.js";
-import { shellSplices } from "../spec/render.js";
+import { warningsOf } from "../spec/render.js";
 import { callableOf, parseRef } from "../spec/workflow/definition.js";
 import type { InputDeclaration } from "../spec/workflow/inputs.js";
 import { definitionRef, isReference, type Reference } from "../spec/workflow/schema.js";
@@ -99,7 +99,7 @@ export async function submissionsOf(
         declared![name]!.default === undefined &&
         !Object.hasOwn(isReference(document.spec) ? given : (options.inputs ?? {}), name),
     );
-    const warnings = shellSplices(document);
+    const warnings = warningsOf(document);
     for (const warning of warnings) stderr.print([["yellow", "warning: "], `${origin}: ${warning}`]);
     return { ...options, document, warnings, missing };
   });

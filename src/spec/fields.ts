@@ -7,6 +7,8 @@ import { parseQuantity, QUANTITY_PATTERN } from "./quantity.js";
 export interface Traits {
   /** How errors describe a good value. */
   expected?: string;
+  /** Shown to whoever writes a value of another form. */
+  example?: string;
   /** Whether `${{ }}` is evaluated from here down. */
   expressions?: boolean;
   /** Kubernetes expands `$(VAR)` in it. */
@@ -106,11 +108,14 @@ const variableName = z.string().regex(/^[ -<>-~]+$/, 'must be a variable name: p
 export const env = z.union([
   z.record(variableName, expandedText),
   z.array(
-    z.strictObject({
-      name: variableName.describe("The variable's name."),
-      value: expandedText.optional().describe("Its value."),
-      valueFrom: kubernetesObject().optional().describe("Where Kubernetes takes its value from."),
-    }),
+    withTraits(
+      z.strictObject({
+        name: variableName.describe("The variable's name."),
+        value: expandedText.optional().describe("Its value."),
+        valueFrom: kubernetesObject().optional().describe("Where Kubernetes takes its value from."),
+      }),
+      { example: "{ name: NAME, value: VALUE }" },
+    ),
   ),
 ]);
 

@@ -3,6 +3,9 @@ import { isJsonObject, stringifyJson } from "./json.js";
 
 export type Path = readonly (string | number)[];
 
+/** Of the names that a message offers. */
+const MOST_LISTED = 16;
+
 /** What is wrong with a value, and where. It leaves `src/spec` as a `DocumentError` or a `PermanentError`. */
 export class Problem extends Error {
   constructor(
@@ -63,12 +66,14 @@ export function listed(words: readonly string[], conjunction: "and" | "or"): str
   return words.length > 1 ? `${words.slice(0, -1).join(", ")} ${conjunction} ${words.at(-1)}` : words.join("");
 }
 
-/** Points from an unknown name to the nearest of `known`, which is not empty. */
-export function suggest(name: string, known: readonly string[]): string {
+/** Points from an unknown name to what was meant among `known`, which is not empty. `otherwise` is for what is no slip. */
+export function suggest(name: string, known: readonly string[], otherwise?: string): string {
   const typed = shorten(name).toLowerCase();
   const candidates = known.map((each) => shorten(each).toLowerCase());
   const nearest = closest(typed, candidates);
   const spelled = quote(known[candidates.indexOf(nearest)]!);
-  const isClose = distance(typed, nearest) <= Math.max(2, typed.length / 3);
-  return isClose ? `did you mean ${spelled}?` : `the nearest known one is ${spelled}`;
+  if (distance(typed, nearest) <= Math.max(2, typed.length / 3)) return `did you mean ${spelled}?`;
+  if (otherwise) return otherwise;
+  if (known.length === 1 || known.length > MOST_LISTED) return `the nearest known one is ${spelled}`;
+  return `the known ones are ${listed(known.map(quote), "and")}`;
 }

@@ -13,7 +13,7 @@ import { Problem, type Path } from "./problem.js";
 import { policySchema, taskSchema, type ArrayFields, type PolicyFields, type Task, type TaskTemplate } from "./task.js";
 
 export type { Scope };
-export { shellSplices } from "./expressions/splices.js";
+export { warningsOf } from "./expressions/warnings.js";
 export { asLiteral } from "./expressions/template.js";
 
 /*

@@ -85,7 +85,9 @@ export const arraySchema = z
 /** The short form of a container. A task with `pod` sets them there. */
 export const containerFields = {
   image: z.string().min(1).describe("The container image. The local backend ignores it."),
-  command: z.array(expandedText).describe("Replaces the image's entry point."),
+  command: withTraits(z.array(expandedText), { example: "[python, train.py], or [sh, -c, 'SCRIPT']" }).describe(
+    "Replaces the image's entry point.",
+  ),
   args: z.array(expandedText).describe("Replaces the image's arguments."),
   env: env.describe("A map, or Kubernetes' list form with `valueFrom`."),
   envFrom: z.array(kubernetesObject()).describe("Secrets and ConfigMaps to take variables from."),
@@ -173,7 +175,9 @@ export const taskSchema = withTraits(
       ...fileFields,
       ...pluginFields,
       ...policySchema.shape,
-      array: arraySchema.describe("Runs the task once for each item. Expressions see `item` and `index`."),
+      array: withTraits(arraySchema, { example: "{ items: [a, b] }, or { size: 2 }" }).describe(
+        "Runs the task once for each item. Expressions see `item` and `index`.",
+      ),
     })
     .partial(),
   { expressions: true, misplaced: misplacedInPod },

@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { connect } from "../../src/index.js";
 import { readDocuments } from "../../src/spec/read.js";
-import { shellSplices } from "../../src/spec/render.js";
+import { warningsOf } from "../../src/spec/render.js";
 import { Sandbox } from "../support/cli.js";
 import { LONG } from "../support/engine.js";
 import { checkRelease, checkScoring, exampleText, type Stage } from "../support/examples.js";
@@ -36,7 +36,7 @@ const RESULTS: Record<string, [args: string[], outputs: object]> = {
 };
 
 test.each(documents)("%s splices no value into a script", (name) => {
-  expect(readDocuments(exampleText(name)).flatMap(shellSplices)).toEqual([]);
+  expect(readDocuments(exampleText(name)).flatMap(warningsOf)).toEqual([]);
 });
 
 test.each(Object.entries(RESULTS))("%s runs", async (name, [args, outputs]) => {

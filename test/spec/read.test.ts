@@ -158,7 +158,7 @@ describe("errors", () => {
     ["retries: 101", "spec.retries: must be at most 100, not 101"],
     ["checkpoint: maybe", "spec.checkpoint: must be true or false"],
     ["env: A=b", "spec.env: must be a map or a list"],
-    ["env: [A=b]", "spec.env[0]: must be a map"],
+    ["env: [A=b]", 'spec.env[0]: must be a map, not the text "A=b"; write it as { name: NAME, value: VALUE }'],
     ["env: [{ name: A, valeu: b }]", 'spec.env[0].valeu: unknown field; did you mean "value"?'],
     ["env: [{ value: b }]", "spec.env[0].name: is required"],
     ["env: { A=b: c }", "the key must be a variable name"],
@@ -167,9 +167,15 @@ describe("errors", () => {
     ["timeout: 10 min", 'spec.timeout: must be a duration such as 90s, 10m or 1h30m, not "10 min"'],
     ["timeout: [1]", "spec.timeout: must be a duration"],
     ["zzzzzz: 1", "spec.zzzzzz: unknown field; the nearest known one is"],
+    ["command: echo hi", "write it as [python, train.py], or [sh, -c, 'SCRIPT']"],
+    ["array: [1, 2]", "spec.array: must be a map, not a list; write it as { items: [a, b] }"],
+    ["parallelism: 3", "spec.parallelism: unknown field; it belongs under array"],
+    ["resources: { memory: 1Gi }", 'the known ones are "requests", "limits" and "claims"'],
     ["constructor: 1", "spec.constructor: unknown field"],
     ["volumes: []", "it belongs under pod"],
   ])("%j", (spec, message) => expect(complaint(`image: i\n${spec}`)).toContain(message));
+
+  const WORKFLOW = "apiVersion: sortie.dev/v1\nkind: Workflow\nmetadata: { name: a }\nspec:\n  nodes: ";
 
   test.each([
     ["apiVersion: v1\nkind: Pod\nstatus: {}", "put its spec under spec.pod"],
@@ -179,6 +185,14 @@ describe("errors", () => {
     ["apiVersion: v1\nkind: Task", 'apiVersion: must be "sortie.dev/v1"'],
     ["apiVersion:\u00a0v1\nkind: Task", 'expected "key: value", not "apiVersion:\\u00a0v1"'],
     [HEADER, "spec: is required"],
+    ["kind: Task", 'apiVersion: is required; add "apiVersion: sortie.dev/v1"'],
+    ["apiversion: sortie.dev/v1\nkind: Task", 'did you mean "apiVersion"?'],
+    ["name: ci\njobs: {}", "a document is a map that starts with"],
+    ["apiVersion: sortie.dev/v1\nkind: Task\nmetadata:\nname: a", "name: unknown field; it belongs under metadata"],
+    [`${WORKFLOW}{ a: { dependsOn: [b] } }`, 'the known ones are "use", "after"'],
+    [`${WORKFLOW}{ a: { when: 1 > 2 } }`, "write it as ${{ CONDITION }}"],
+    [`${WORKFLOW}{ a: { after: b } }`, "write it as [NODE]"],
+    [`${WORKFLOW}[a]`, "write it as { NAME: { task: … } }"],
     ["hello", "a document is a map"],
     ["# nothing\n---\n", "there is no document"],
     [json('{"image":"i","image":"i"}'), "spec.image: duplicate key"],
@@ -310,6 +324,7 @@ describe("the configuration", () => {
   test.each([
     ["pool: {}", 'c.yaml:1:1: pool: unknown field; did you mean "pools"?'],
     ["pools: { a: { size: '${{ 1 }}' } }", "pools.a.size: must be a whole number"],
+    [HEADER, "this is a document, which `sortie run` takes"],
     ["pools:\n  a:", "pools.a.size: is required"],
     ["store: {}", "store: needs one of directory or s3"],
     ["store: { directory: { path: a }, s3: { bucket: b } }", "store.s3: cannot be used with directory"],

@@ -11,7 +11,7 @@ import {
   renderPolicy,
   renderTask,
   renderText,
-  shellSplices,
+  warningsOf,
 } from "../../src/spec/render.js";
 import { documentWith, specOf } from "./samples.js";
 
@@ -165,7 +165,17 @@ test.each([
   ["command: [wc, -c, '${{ item }}']", undefined],
 ])("shell splices in %j", (spec, path) => {
   const [document] = readDocuments(documentWith(`podTemplate: t\narray: { size: 1 }\n${spec}`));
-  const warnings = shellSplices(document!);
+  const warnings = warningsOf(document!);
   expect(warnings.map((warning) => warning.split(": ")[0])).toEqual(path ? [path] : []);
   for (const warning of warnings) expect(warning).toMatch(/\$\{\{ item \}\} is spliced .* through env/);
+});
+
+test.each([
+  ["env: { A: '{{ item }}' }", ["spec.env.A: {{ item }} stays as it is; for its value, write ${{ item }}"]],
+  ["args: ['-{{inputs.x}}']", ["spec.args[0]: {{inputs.x}} stays as it is; for its value, write ${{inputs.x}}"]],
+  ["args: ['{{ .Name }}', '{{ items }}', '${{ item }}']", []],
+  ["inputs: { template: '{{ item }}' }", []],
+])("an expression without its $ in %j", (spec, warnings) => {
+  const [document] = readDocuments(documentWith(`podTemplate: t\narray: { size: 1 }\n${spec}`));
+  expect(warningsOf(document!)).toEqual(warnings);
 });

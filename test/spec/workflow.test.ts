@@ -3,7 +3,7 @@ import { Ajv } from "ajv";
 import { expect, test, vi } from "vitest";
 import { parse } from "yaml";
 import { checkDocument, checkRunnable, readDocuments } from "../../src/spec/read.js";
-import { shellSplices } from "../../src/spec/render.js";
+import { warningsOf } from "../../src/spec/render.js";
 import { graphOf } from "../../src/spec/workflow/graph.js";
 import type { WorkflowTemplate } from "../../src/spec/workflow/schema.js";
 import { documentWith, refusal } from "./samples.js";
@@ -128,7 +128,7 @@ test.each([
   ["task: { image: i, env: { X: '${{ inputs.x }}' }, command: [sh, -c, 'echo \"$X\" $$(X)'] }", undefined],
   [`task: { image: i, inputs: { command: ${SCRIPT} } }`, undefined],
 ])("shell splices in the node %j", (node, path) => {
-  const warnings = shellSplices(read(`inputs: { x: a }\nnodes: { a: { ${node} } }`));
+  const warnings = warningsOf(read(`inputs: { x: a }\nnodes: { a: { ${node} } }`));
   expect(warnings.map((warning) => warning.split(": ")[0])).toEqual(path ? [`spec.nodes.a.${path}`] : []);
 });
 

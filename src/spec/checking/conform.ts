@@ -150,7 +150,8 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
 function mismatch(value: unknown, shape: Shape): Problem {
   const found = typeof value === "string" ? `the text ${describeValue(value)}` : describeValue(value);
   const advice = shape.reading === "text" ? "; if it is meant as text, quote it" : "";
-  return new Problem(`must be ${shape.expected}, not ${found}${advice}`);
+  const example = shape.example ? `; write it as ${shape.example}` : "";
+  return new Problem(`must be ${shape.expected}, not ${found}${advice}${example}`);
 }
 
 function isPlainObject(value: unknown): value is Record<string, unknown> {

@@ -78,9 +78,12 @@ export function checkGeneratedValue(outputs: JsonObject): WorkflowTemplate {
 
 /** First, because the fields of some other kind of file are not worth a complaint each. */
 function kindOf(written: unknown): Kind {
-  if (!isMap(written)) throw new Problem(`a document is a map that starts with ${HEADER}`);
+  if (!isMap(written) || (written.apiVersion ?? written.kind) === undefined)
+    throw new Problem(`a document is a map that starts with ${HEADER}`);
   const [apiVersion, kind = "Task"] = [textAt(written, "apiVersion"), textAt(written, "kind")];
   const known = KINDS.find((each) => each === kind);
+  if (known && Object.keys(written).every((key) => !/^api/i.test(key)))
+    throw new Problem(`is required; add "apiVersion: ${API_VERSION}"`, ["apiVersion"]);
   if (known && !/^(tekton\.dev|argoproj\.io)\//.test(apiVersion ?? "")) return known;
   if (!apiVersion || apiVersion.startsWith("sortie.dev/")) {
     throw new Problem(`must be ${listed(KINDS.map(quote), "or")}, not ${quote(kind)}`, ["kind"]);
@@ -121,6 +124,8 @@ const LOG_LINK_VARIABLES = namesOf([
 ]);
 
 export function checkConfig(written: unknown): Config {
+  if (isMap(written) && written.apiVersion !== undefined)
+    throw new Problem("this is a document, which `sortie run` takes, and not an engine's configuration");
   const value = conform(written, shapeOf(configSchema)) as JsonObject;
   if (isJsonObject(value.store)) exactlyOne(value.store, ["directory", "s3"], ["store"]);
   const config = value as Config;

@@ -45,9 +45,16 @@ function structureFields(schema: z.ZodObject, misplaced: Traits["misplaced"]): F
       // Looked up late, because a workflow's schema holds itself.
       const field = known.get(key);
       if (field) return shapeOf(field);
-      throw new Problem(`unknown field; ${misplaced?.(key) ?? suggest(key, [...known.keys()])}`);
+      const homes = entries.filter(([, each]) => hasField(each, key)).map(([name]) => name);
+      const indented = homes.length > 0 ? `it belongs under ${listed(homes, "or")}` : undefined;
+      throw new Problem(`unknown field; ${misplaced?.(key) ?? suggest(key, [...known.keys()], indented)}`);
     },
   };
+}
+
+function hasField(schema: z.core.$ZodType, key: string): boolean {
+  if (schema instanceof z.ZodOptional) return hasField(schema.unwrap(), key);
+  return schema instanceof z.ZodObject && Object.hasOwn(schema.shape, key);
 }
 
 function recordFields(schema: z.ZodRecord): Fields {

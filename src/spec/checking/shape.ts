@@ -13,6 +13,7 @@ export interface Shape {
   /** Absent where a map is not allowed. */
   fields?: Fields;
   /** As in `Traits`. */
+  example?: string;
   expanded?: boolean;
   expressions?: boolean;
   keepsNull?: boolean;

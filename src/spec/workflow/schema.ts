@@ -71,9 +71,13 @@ export const nodeSchema: z.ZodObject = withTraits(
   z
     .strictObject({
       use: z.string().describe("One of the workflow's `templates` to start from."),
-      after: z.array(nodeName).describe("Nodes to wait for. An expression that names a node implies it."),
+      after: withTraits(z.array(nodeName), { example: "[NODE]" }).describe(
+        "Nodes to wait for. An expression that names a node implies it.",
+      ),
       runIf: z.enum(RUN_IF).describe("How the nodes it waits for must have ended. Default `allSucceeded`."),
-      when: templated(z.boolean()).describe("The node is skipped where this is false."),
+      when: withTraits(z.boolean(), { expressions: true, example: "${{ CONDITION }}" }).describe(
+        "The node is skipped where this is false.",
+      ),
       task: taskSchema.describe("Runs a task, or an array of them."),
       workflow: z.lazy(() => workflowSchema).describe("Runs a workflow, which sees only its own inputs and nodes."),
       ref: definitionRef.describe("Runs a definition: `NAME`, or `NAME@VERSION`."),
@@ -98,7 +102,7 @@ export const workflowSettingsSchema = z
   })
   .partial();
 
-const nodes = z.record(nodeName, nodeSchema);
+const nodes = withTraits(z.record(nodeName, nodeSchema), { example: "{ NAME: { task: … } }" });
 
 export const workflowSchema: z.ZodObject = withTraits(
   z.strictObject({

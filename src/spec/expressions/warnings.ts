@@ -2,7 +2,7 @@ import type { Document } from "../document.js";
 import { isJsonObject, type Json } from "../json.js";
 import { Problem, shorten, type Path } from "../problem.js";
 import { compile } from "./program.js";
-import { splitTemplate, wholeExpression } from "./template.js";
+import { OPENING, splitTemplate, wholeExpression } from "./template.js";
 
 const SHELL = /(^|\/)(a|ba|da|k|z)?sh$/;
 
@@ -11,13 +11,21 @@ const DATA_FIELDS = new Set(["inputs", "fixedInputs", "array", "outputs"]);
 /** Numbers, and names that Sortie has checked. */
 const HARMLESS = new Set(["index", "attempt", "run"]);
 
-/** A warning for each place where a value becomes part of a shell script, which would run it as code. */
-export function shellSplices(document: Document): string[] {
+/** As Argo and Jinja write one. */
+const BARE_EXPRESSION = /(?<!\$)\{\{ *(item|index|attempt|inputs|nodes|run)\b[^{}]{0,200}\}\}/;
+
+/**
+ * A warning for each place where a value becomes part of a shell script, which would run it as code, and for each
+ * expression that lacks its `$`.
+ */
+export function warningsOf(document: Document): string[] {
   const warnings: string[] = [];
 
   /** `inputs` are those of the task that the value is in. */
   function visit(value: unknown, path: Path, inputs?: Placed): void {
     if (Array.isArray(value)) value.forEach((each, index) => visit(each, [...path, index], inputs));
+    const bare = typeof value === "string" && !value.includes(OPENING) && BARE_EXPRESSION.exec(value)?.[0];
+    if (bare) warnings.push(new Problem(`${bare} stays as it is; for its value, write $${bare}`, path).describe());
     if (!isJsonObject(value)) return;
     if (value.inputs !== undefined) inputs = { value: value.inputs, path: [...path, "inputs"] };
     const words = ["command", "args"].flatMap((field) =>
