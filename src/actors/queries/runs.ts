@@ -15,7 +15,10 @@ const REPLAYED_FOR_MS = 60_000;
 const STALLED_MS = 2000;
 
 export function notFound({ namespace, name }: RunQuery): QueryError {
-  return new QueryError("NotFound", `there is no run ${name} in the namespace ${namespace}`);
+  return new QueryError(
+    "NotFound",
+    `there is no run ${name} in the namespace ${namespace}; \`sortie list\` shows the runs`,
+  );
 }
 
 /** Gives queries the committed state of any run: from its host while it is live, and from its log after that. */

@@ -133,7 +133,9 @@ export class Api {
     const { message, code = "" } = error as NodeJS.ErrnoException;
     const cure = /CERT|SIGNATURE/.test(code)
       ? "; check the kubeconfig's certificate-authority and tls-server-name"
-      : "";
+      : /^(ECONNREFUSED|ENOTFOUND)$/.test(code)
+        ? "; check that the cluster is up, and that it is the one in the kubeconfig's current context"
+        : "";
     return new ClusterError(0, `Cannot reach Kubernetes at ${this.origin}: ${oneLine(message || code)}${cure}`);
   }
 }
