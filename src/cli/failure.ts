@@ -32,6 +32,7 @@ export function exitCodeOf({ error }: Problem): number {
 
 /** `no such file or directory`, without the system call and the path that Node adds. */
 export function describeSystemError(error: unknown): string {
-  const { errno, message } = error as NodeJS.ErrnoException;
+  const { errno, code, message } = error as NodeJS.ErrnoException;
+  if (code === "EISDIR") return "it is a directory, and not a file";
   return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }

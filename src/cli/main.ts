@@ -1,8 +1,6 @@
 #!/usr/bin/env node
-import { CommanderError } from "commander";
-import { SortieError } from "../client/errors.js";
 import { describeSystemError, EXIT, exitCodeOf, problemOf } from "./failure.js";
-import { runProgram } from "./program.js";
+import { runProgram } from "./usage.js";
 import { stderr, stdout } from "./terminal/output.js";
 
 function report(error: unknown, json: boolean): number {
@@ -17,13 +15,10 @@ async function main(args: string[]): Promise<number> {
   // A mistake in the arguments may keep the parser from ever reaching the flag.
   const json = args.includes("--json");
   try {
-    return await runProgram(args.length > 0 ? args : ["--help"]);
+    return await runProgram(args.length > 0 ? args : ["--help"], json);
   } catch (error) {
     if (stdout.failure && error === stdout.failure) return EXIT.ok;
-    if (!(error instanceof CommanderError)) return report(error, json);
-    if (error.exitCode === 0) return EXIT.ok;
-    const message = error.code === "commander.help" ? "Name a command." : error.message.replace(/^error: /, "");
-    return report(new SortieError("Invalid", message), json);
+    return report(error, json);
   }
 }
 

@@ -2,7 +2,6 @@ import { readFileSync } from "node:fs";
 import { Argument, Command, Option } from "commander";
 import { checkName } from "../client/names.js";
 import { EXIT } from "./failure.js";
-import { stderr } from "./terminal/output.js";
 import { assignments, integer, labels, phases, time } from "./values.js";
 
 /** Takes the command's arguments and then its options, and gives the exit code. */
@@ -15,8 +14,8 @@ Get started:
 
 Exit codes: 0 succeeded, 1 failed or aborted, 2 bad input, 3 engine unreachable.`;
 
-export async function runProgram(args: string[]): Promise<number> {
-  let exitCode: number = EXIT.ok;
+/** It prints nothing itself: help goes to `onText`, and a mistake is thrown. */
+export function defineProgram(onExit: (code: number) => void, onText: (text: string) => void): Command {
   const { version } = JSON.parse(readFileSync(new URL("../../package.json", import.meta.url), "utf8")) as {
     version: string;
   };
@@ -33,7 +32,7 @@ export async function runProgram(args: string[]): Promise<number> {
     .version(version)
     .addHelpText("after", FOOTER)
     .configureHelp({ showGlobalOptions: true, subcommandTerm: (each) => each.name() })
-    .configureOutput({ writeErr: (text) => stderr.print(text.trimEnd()), outputError: () => {} })
+    .configureOutput({ writeOut: onText, writeErr: () => {} })
     .exitOverride();
 
   /** A command's code loads only when it runs, so that none pays for another's libraries. */
@@ -45,7 +44,7 @@ export async function runProgram(args: string[]): Promise<number> {
       .addHelpText("after", `\nExamples:\n${examples.map((each) => `  ${each}`).join("\n")}`)
       .action(async () => {
         const values = [...command.processedArgs, command.optsWithGlobals()] as never[];
-        exitCode = (await (await load())(...values)) ?? EXIT.ok;
+        onExit((await (await load())(...values)) ?? EXIT.ok);
       });
   };
   const index = (): Option => new Option("--index <n>", "one shard of an array").argParser(integer(0));
@@ -314,6 +313,5 @@ export async function runProgram(args: string[]): Promise<number> {
 
   program.commandsGroup("Learn:").helpCommand("help [command]", "Show a command's options and examples");
 
-  await program.parseAsync(args, { from: "user" });
-  return exitCode;
+  return program;
 }

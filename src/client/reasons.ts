@@ -15,7 +15,7 @@ export const FAILURES = table({
   ],
   StartError: [
     "The command could not be started.",
-    "Check that the program in `command` exists and is executable, and that `workingDir` exists.",
+    "Check that the program in `command` exists and is executable, that each argument is an item of its own, and that `workingDir` exists.",
   ],
   ContainerCannotRun: [
     "The container runtime could not run the command.",

@@ -16,7 +16,14 @@ test.concurrent.each([
   [["run", good, "--items", box.write("many.txt", "x\n".repeat(1_000_001))], /1,000,001 items .* limit/],
   [["get", "a.*"], /cannot name a run/],
   [["list", "--phase", "done"], /The phases are Pending/],
-  [["lsit\x1b"], /unknown command 'lsit.+'\n.*list/],
+  [["lsit\x1b"], /unknown command 'lsit.+'; did you mean list\?/],
+  [["apply", "-f", good], /did you mean `sortie run`\?/],
+  [["my task.yaml"], /did you mean `sortie run 'my task.yaml'`\?/],
+  [["help", "rnu"], /Name a command. `sortie --help` lists them/],
+  [["run", good, "--inptu"], /unknown option '--inptu'; did you mean --input\?/],
+  [["run", "-f", good], /unknown option '-f'; see `sortie run --help`/],
+  [["get"], /missing required argument 'run'; see `sortie get --help`/],
+  [["run", "."], /it is a directory/],
   [["abort"], /Name one run, or select/],
   [["diagnose", good], /is not a pod/],
   [["replay", good], /not a record of an exported log/],
@@ -25,7 +32,7 @@ test.concurrent.each([
   const { code, stdout, stderr } = await box.sortie([...args, "--json"]);
   expect(JSON.parse(stdout).error.message).toMatch(message);
   expect(stderr).toMatch(message);
-  expect(stderr).not.toMatch(/^\s+at /m);
+  expect(stderr).toMatch(/^error: .*\n$/);
   expect(stderr).not.toContain("\x1b");
   expect(code).toBe(2);
   expect(existsSync(box.stateDir)).toBe(false);
@@ -71,4 +78,9 @@ test("help has examples", async () => {
     code: 0,
     stdout: expect.stringMatching(/Examples:\n +sortie run/),
   });
+});
+
+test("help and the version are one JSON value too", async () => {
+  expect(await box.json(["help", "run"])).toEqual({ help: expect.stringMatching(/^Usage: sortie run[^]*Examples:/) });
+  expect(await box.json(["--version"])).toEqual({ version: expect.stringMatching(/^\d+\.\d+\.\d+$/) });
 });

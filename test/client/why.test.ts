@@ -40,6 +40,15 @@ test("an array is grouped by cause", () => {
   );
 });
 
+test("every shard that the summary has is named, and the way to the others", () => {
+  const indexes = Array.from({ length: 10 }, (_, at): [number, number] => [2 * at, 2 * at]);
+  const explain = (count: number) =>
+    why(run({ parallelism: 9, counts: { ...none, total: 99, failed: count }, causes: [{ ...oom, count, indexes }] }));
+  expect(explain(10).evidence).toContain("OOMKilled: indexes 0, 2, 4, 6, 8, 10, 12, 14, 16, 18.");
+  expect(explain(10).next.join()).not.toContain("failedIndexes");
+  expect(explain(11).next.join()).toContain("`sortie get train -n ml --json` has `failedIndexes`");
+});
+
 test("what an array's summary leaves out is counted, and a cut list of indexes says so", () => {
   const { cause } = why(
     run({

@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Logger } from "../../actors/ports/logger.js";
 import { SortieError } from "../../client/errors.js";
 import { CONNECTION_FILE, stateDirectory } from "../../client/state.js";
+import { shellWord } from "../../client/wording.js";
 import { Claim, claim } from "../host/claim.js";
 import { createLogger } from "../host/logger.js";
 import { startMachine } from "../host/machine.js";
@@ -34,7 +35,7 @@ export async function up(flags: EngineFlags & { natsPort?: number }): Promise<vo
   logger.info({ backend, natsPort, httpPort, connectionFile }, "Sortie is up");
   if (flags.json) stdout.json({ backend, natsPort, httpPort, connectionFile });
   else {
-    const flag = stateDir === stateDirectory() ? "" : ` --state-dir ${stateDir}`;
+    const flag = stateDir === stateDirectory() ? "" : ` --state-dir ${shellWord(stateDir)}`;
     stdout.print(["In another terminal: ", ["bold", `sortie run FILE${flag}`], ". Ctrl-C stops the engine."]);
     stdout.print(["To open the inspector in a browser: ", ["bold", `sortie inspect${flag}`]]);
   }

@@ -10,7 +10,9 @@ export function makeStateDirectory(stateDir: string): void {
     // A directory that holds other things, such as /tmp, is not ours to close.
     if (readdirSync(stateDir).length === 0) chmodSync(stateDir, 0o700);
   } catch (error) {
-    throw new SortieError("Invalid", `Cannot use ${stateDir} as the state directory: ${describeSystemError(error)}.`);
+    const cause = (error as NodeJS.ErrnoException).code === "EEXIST" ? "it is a file" : describeSystemError(error);
+    const cure = "Choose another with --state-dir or SORTIE_STATE_DIR.";
+    throw new SortieError("Invalid", `Cannot use ${stateDir} as the state directory: ${cause}. ${cure}`);
   }
 }
 

@@ -54,7 +54,7 @@ export class Progress {
     const isRoutine = waiting ? isRoutineWait(waiting) : !hasCounts && summary.state !== "Started.Running";
     this.report(
       [!hasCounts && summary.state, waiting?.reason, summary.paused, step].join(),
-      `${summary.name}: ${this.describe(summary)}`,
+      `${summary.name}: ${this.describe(summary, waiting !== undefined)}`,
       isRoutine && !summary.paused,
     );
   }
@@ -95,14 +95,14 @@ export class Progress {
     this.output.setStatus([spinner, elapsed, ...(parallelism === undefined ? [] : bar), this.describe(this.latest)]);
   }
 
-  private describe(summary: Summary): string {
+  private describe(summary: Summary, withWait = true): string {
     const { state, paused, attempts = [], counts, parallelism } = summary;
     if (summary.nodes) {
       const failed = counts.failed > 0 && `${count(counts.failed)} failed`;
       const tally = `${count(doneOf(counts))}/${count(counts.total)} nodes`;
       return [tally, failed, paused && "paused", describeLiveNodes(summary)].filter(Boolean).join(", ");
     }
-    const waiting = notableWait(summary);
+    const waiting = withWait ? notableWait(summary) : undefined;
     const place = waiting?.pool ? `, number ${count(waiting.pool.position)} in the queue` : "";
     const wait = waiting ? `waiting (${waiting.reason}${place}): ${waiting.message}` : paused && "paused";
     const parts =
