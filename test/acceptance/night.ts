@@ -86,9 +86,11 @@ export async function playNight(rig: Rig, plan: Plan) {
 /** Each fault comes as the array reaches a point that the seed picks. What is killed stays dead. */
 async function strike(rig: Rig, { seed, shards, say }: Plan, containers: Containers) {
   const random = new Random(`${seed} faults`);
-  const reach = (from: number, to: number) => {
+  const reach = async (from: number, to: number) => {
     const index = ((shards - LINGERING_SHARDS) * random.between(from, to)) / 100;
-    return until(`shard ${index}`, () => containers.reached >= index);
+    // A busy machine may take any time, so long as the array moves.
+    for (let last = containers.reached; last < index; last = containers.reached)
+      await until(`a shard after ${last}`, () => containers.reached > last);
   };
 
   await reach(5, 25);

@@ -1,6 +1,6 @@
 import { BUSYBOX } from "../support/cluster.js";
 
-export const POOL = { name: "shared", size: 64 };
+export const POOL = { name: "shared", size: 200 };
 export const OOM_SHARDS = 35;
 export const RETRIES = 1;
 export const SYSTEM_RETRIES = 12;
@@ -40,7 +40,7 @@ export const schedule = (shards: number) => ({
       nodes: {
         list: { task: task("list", { SHARDS: String(shards) }) },
         score: {
-          task: shard("score", { items: "${{ nodes.list.outputs.items }}", failFast: false, parallelism: 200 }),
+          task: shard("score", { items: "${{ nodes.list.outputs.items }}", failFast: false, parallelism: 500 }),
         },
         reduce: { task: { ...task("reduce"), inputs: { scores: "${{ nodes.score.outputs.score }}" } } },
       },
