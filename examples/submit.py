@@ -1,14 +1,18 @@
 """Submits a document over HTTP and waits for its result, with only Python's standard library.
 
+With `sortie up` running:
+
     python3 submit.py "$(sortie inspect --no-open)" hello.yaml
 """
 
 import json
 import sys
-from urllib.error import HTTPError
+from urllib.error import HTTPError, URLError
 from urllib.parse import parse_qs, urljoin, urlsplit
 from urllib.request import Request, urlopen
 
+if len(sys.argv) != 3:
+    sys.exit(__doc__)
 page, file = sys.argv[1:]
 token = parse_qs(urlsplit(page).query)["token"][0]
 
@@ -18,6 +22,8 @@ def call(path, body=None, headers={}):
         return urlopen(Request(urljoin(page, path), body, {"Authorization": f"Bearer {token}", **headers}))
     except HTTPError as refusal:
         sys.exit(json.load(refusal)["error"]["message"])
+    except URLError as error:
+        sys.exit(f"Cannot reach the engine: {error.reason}")
 
 
 with open(file, "rb") as document:

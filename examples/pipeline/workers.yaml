@@ -27,7 +27,7 @@ spec:
         while read -r verb _ _ ack _; do
           case $verb in
             PING*) printf 'PONG\r\n' ;;
-            MSG) read -r job; echo "done: $job" >&2; printf 'PUB %s 0\r\n\r\n' "$ack"; next ;;
+            MSG) read -r job; sleep 0.1; echo "done: $job" >&2; printf 'PUB %s 0\r\n\r\n' "$ack"; next ;;
           esac
         done
       } < "$pipe" | nc "${address%:*}" "${address#*:}" > "$pipe" &
