@@ -24,7 +24,7 @@ export interface Plan {
   seed: number;
   shards: number;
   store: string;
-  say(line: string): void;
+  say: (line: string) => void;
 }
 
 export type Night = Awaited<ReturnType<typeof playNight>>;

@@ -9,7 +9,6 @@ import type { Logger } from "../../src/actors/ports/logger.js";
 import { Connection } from "../../src/adapters/nats/connection.js";
 import { connect } from "../../src/client/connect.js";
 import { eventually, Sandbox } from "../support/cli.js";
-import { freePort } from "../support/free-port.js";
 import { natsProgram } from "../support/nats.js";
 
 /** It goes when the test ends. */
