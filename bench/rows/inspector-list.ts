@@ -1,33 +1,43 @@
 import { launch, openPage, shows } from "../../test/inspector/chromium.js";
-import { startAlone } from "../rig/alone.js";
+import { agedStore, startOn } from "../rig/aged.js";
 import { milliseconds, type Bench } from "../rig/bench.js";
 import { goal, number, type Figure } from "../rig/report.js";
-import { TRUE } from "../rig/sortie.js";
 
-const BATCH = 5000;
+const ROW = ".runs tbody tr";
 
 export default async function (bench: Bench): Promise<Figure[]> {
   const count = bench.size(100_000);
-  const sortie = await startAlone(bench);
-  for (let left = count; left > 0; left -= BATCH) await bench.guard(sortie.timeRuns(Math.min(left, BATCH), TRUE));
+  const { inspectorUrl } = await startOn(bench, await agedStore(bench, count));
   const browser = await launch();
   bench.defer(() => browser.close());
-  const { page } = await openPage(browser, sortie.inspectorUrl);
+  const { page } = await openPage(browser, inspectorUrl);
 
   /** The pause lets the server's shared answer go stale, so that each sample asks the engine. */
   const after = (act: () => Promise<unknown>) => async () => {
-    await page.goto(new URL("#/machines/pool", page.url()).href);
+    await page.goto(new URL("#/pools", page.url()).href);
     await page.reload();
-    await page.waitForTimeout(5500);
-    return milliseconds(() => act().then(() => page.evaluate(shows(".runs tbody tr"))));
+    await page.waitForTimeout(5200);
+    return milliseconds(() => act().then(() => page.evaluate(shows(ROW))));
   };
-  const { shown, loaded } = await bench.interleave({
-    shown: after(() => page.evaluate(`location.hash = "#/runs"`)),
-    loaded: after(() => page.goto(sortie.inspectorUrl, { waitUntil: "commit" })),
-  });
+  const go = (filters: string) => after(() => page.evaluate(`location.hash = "#/runs?${filters}"`));
+  // Only the oldest run of all has this name.
+  const oldest = go("text=run-1");
+  const cold = await bench.guard(oldest());
+  const samples = await bench.interleave(
+    {
+      "from another view": go(""),
+      "with the page's own loading": after(() => page.goto(inspectorUrl, { waitUntil: "commit" })),
+      "with filters that every run passes": go("namespace=default&phase=Succeeded&kind=Task"),
+      "with a filter that few pass": go("text=777"),
+      "with a filter that only the oldest passes": oldest,
+    },
+    { warmUp: 0 },
+  );
   const work = `Inspector, ${number(count)} runs: the list's first page`;
   return [
-    { work: `${work}, from another view`, unit: "ms", samples: shown, goals: [goal.atMost(300)] },
-    { work: `${work}, with the page's own loading`, unit: "ms", samples: loaded, goals: [goal.atMost(300)] },
+    ...Object.entries(samples).map(
+      ([how, each]): Figure => ({ work: `${work}, ${how}`, unit: "ms", samples: each, goals: [goal.atMost(300)] }),
+    ),
+    { work: `${work}, of an engine's first search through them all`, unit: "ms", samples: [cold] },
   ];
 }

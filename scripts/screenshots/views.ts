@@ -1,4 +1,5 @@
 import type { Browser, Page } from "playwright-core";
+import { charts } from "../../src/inspector/chart.js";
 import { openPage } from "../../test/inspector/chromium.js";
 
 const click = (name: string | RegExp) => (page: Page) => page.getByRole("button", { name }).first().click();
@@ -10,6 +11,8 @@ export const VIEWS: Record<string, [hash: string, act?: (page: Page) => Promise<
   task: ["/runs/default/fit-ranker"],
   "task-past": ["/runs/default/fit-ranker?tab=events", click(/failed/)],
   "task-pod": ["/runs/default/fit-ranker?tab=pod"],
+  "task-timeline": ["/runs/default/fit-ranker?tab=timeline"],
+  "task-spec": ["/runs/default/fit-ranker?tab=spec"],
   "task-waiting": ["/runs/default/embed-catalog"],
   array: ["/runs/default/resize-photos"],
   "array-past": ["/runs/default/resize-photos?at=2100"],
@@ -27,27 +30,46 @@ export const VIEWS: Record<string, [hash: string, act?: (page: Page) => Promise<
   pools: ["/pools"],
   submit: ["/submit"],
   "submit-form": ["/submit?definition=release"],
-  machines: ["/machines/array"],
+  "submit-refused": [
+    "/submit",
+    async (page) => {
+      const editor = page.getByLabel("Document", { exact: true });
+      await editor.fill((await editor.inputValue()).replace("command:", "comand:"));
+      await page.getByRole("button", { name: "Submit", exact: true }).click();
+    },
+  ],
+  abort: ["/runs/default/release-42", click("Abort run")],
+  share: ["/runs/default/release-42", click("Share")],
+  unreached: ["/runs/default/release-42?path=deploy"],
+  "no-page": ["/nowhere"],
+  disconnected: [
+    "/runs/default/embed-catalog",
+    async (page) => {
+      await page.locator(".statechart svg").waitFor();
+      await page.context().setOffline(true);
+      await page.getByRole("alert").waitFor();
+    },
+  ],
+  ...Object.fromEntries(charts().map(({ id }) => [`machine-${id}`, [`/machines/${id}`]])),
 };
 
-export async function shoot(
-  browser: Browser,
-  url: string,
-  view: string,
-  colorScheme: "light" | "dark",
-  path: string,
-  fullPage = false,
-) {
-  const [hash, act] = VIEWS[view]!;
-  const { page, faults } = await openPage(browser, `${url}#${hash}`, { colorScheme, reducedMotion: "reduce" });
+export async function open(browser: Browser, url: string, [hash, act]: (typeof VIEWS)[string]): Promise<Page> {
+  const { page, faults } = await openPage(browser, `${url}#${hash}`, { reducedMotion: "reduce" });
   await page.locator("main > *").first().waitFor();
   await act?.(page);
   await page.mouse.move(0, 0);
   await page.waitForTimeout(1200);
+  // Some views are of a request that failed, which the browser reports by itself.
+  for (const fault of faults) if (!fault.startsWith("Failed to load resource")) console.error(hash, fault);
+  return page;
+}
+
+export async function shootBothThemes(page: Page, stem: string) {
   // The scrubber stays at the window's foot, so the window grows instead of the picture.
-  if (fullPage)
-    await page.setViewportSize({ width: 1440, height: await page.evaluate<number>("document.body.scrollHeight") });
-  await page.screenshot({ path });
+  await page.setViewportSize({ width: 1440, height: await page.evaluate<number>("document.body.scrollHeight") });
+  for (const colorScheme of ["light", "dark"] as const) {
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: `${stem}-${colorScheme}.png` });
+  }
   await page.context().close();
-  if (faults.length > 0 && view !== "missing") console.error(view, faults);
 }

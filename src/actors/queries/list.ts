@@ -3,12 +3,14 @@ import { QueryError, type ListQuery, type Queries } from "../../spec/queries.js"
 import type { BriefSummary, Summary } from "../../spec/summary.js";
 import { briefOf } from "../run/summary.js";
 import type { RosterEntry } from "../supervisor.js";
+import { facetsOf, filterOf } from "./filter.js";
 import type { RunReader } from "./runs.js";
+import { SettledRuns } from "./settled.js";
 
 const DEFAULT_LIMIT = 50;
 const MOST = 500;
-/** A page ends after this many runs have been looked at, so that a filter that matches little still answers soon. */
-const MOST_LOOKED_AT = 20_000;
+/** A page ends after this many live runs have been looked at, so that a filter that matches little still answers soon. */
+const MOST_LOOKED_AT = 5000;
 
 /** The live runs that the listings in progress began with, in all. */
 const MOST_REMEMBERED = 1_000_000;
@@ -30,13 +32,14 @@ export function lister(reader: RunReader, get: Queries["get"]): Queries["list"] 
     maxSize: MOST_REMEMBERED,
     sizeCalculation: (live) => live.length,
   });
+  const settled = new SettledRuns(reader.services.bulletin);
   let listings = 0;
 
   return async (query) => {
     const { listing = `${reader.services.leader}.${listings++}`, after } = readCursor(query.cursor);
     const key = `${query.namespace} ${listing}`;
     const live = beginnings.get(key) ?? liveNow(reader, query.namespace);
-    const { runs, last } = await pageOf(newestFirst(reader, get, query, live, after), query);
+    const { runs, last } = await pageOf(newestFirst(settled, get, query, live, after), query);
     if (last === undefined) return { runs };
     if (live.length === 0) return { runs, next: `settled:${last}` };
     beginnings.set(key, live);
@@ -58,65 +61,48 @@ function liveNow({ supervisor }: RunReader, namespace: string): Beginning {
     .sort((a, b) => (a.place < b.place ? 1 : -1));
 }
 
+/** A run that is listed, or with no summary, the place at which the page ends for having looked at so many. */
+type Entry = { summary?: Summary; place: Place };
+
 /** `last` is absent on the last page. */
-async function pageOf(
-  all: AsyncIterable<{ summary: Summary; place: Place }>,
-  query: ListQuery,
-): Promise<{ runs: BriefSummary[]; last?: Place }> {
+async function pageOf(all: AsyncIterable<Entry>, query: ListQuery): Promise<{ runs: BriefSummary[]; last?: Place }> {
   const limit = Math.min(query.limit ?? DEFAULT_LIMIT, MOST);
   const runs: BriefSummary[] = [];
-  let lookedAt = 0;
   let last: Place | undefined;
   for await (const { summary, place } of all) {
-    const isMatch = matches(summary, query);
-    if ((isMatch && runs.length === limit) || ++lookedAt > MOST_LOOKED_AT) return { runs, last };
-    if (isMatch) runs.push(briefOf(summary));
+    if (!summary) return { runs, last: place };
+    if (runs.length === limit) return { runs, last };
+    runs.push(briefOf(summary));
     last = place;
   }
   return { runs };
 }
 
 async function* newestFirst(
-  { services }: RunReader,
+  settled: SettledRuns,
   get: Queries["get"],
   query: ListQuery,
   live: Beginning,
   after: Place | undefined,
-): AsyncGenerator<{ summary: Summary; place: Place }> {
-  const position = typeof after === "number" ? after : undefined;
-  for (const { entry, place } of position === undefined ? live : []) {
+): AsyncGenerator<Entry> {
+  const matches = filterOf(query);
+  const before = typeof after === "number" ? after : undefined;
+  let lookedAt = 0;
+  for (const { entry, place } of before === undefined ? live : []) {
     if (after !== undefined && place >= after) continue;
     // It may have been removed since, and its name taken again.
     const summary = await get(entry).catch((error: unknown) => {
       if (!(error instanceof QueryError && error.code === "NotFound")) throw error;
     });
-    if (summary?.uid === entry.uid) yield { summary, place };
+    if (summary?.uid === entry.uid && matches(facetsOf(summary))) yield { summary, place };
+    if (++lookedAt === MOST_LOOKED_AT) return yield { place };
   }
   const listed = new Set(live.map(({ entry }) => entry.uid));
   const namespace = query.namespace === "_" ? undefined : query.namespace;
-  for await (const { run, position: place, filedAt } of services.bulletin.browse(namespace, position)) {
-    if (query.since !== undefined && filedAt < Date.parse(query.since) - CLOCK_SKEW_MS) return;
-    if (!listed.has(run.summary.uid)) yield { summary: run.summary, place };
-  }
+  const filedSince = query.since === undefined ? -Infinity : Date.parse(query.since) - CLOCK_SKEW_MS;
+  for await (const found of settled.newestFirst({ namespace, before, filedSince, matches }))
+    if (!found.summary || !listed.has(found.summary.uid)) yield found;
 }
 
 /** Allowed between NATS, which times the filing of a summary, and the engine, which times a run's creation. */
 const CLOCK_SKEW_MS = 5 * 60_000;
-
-function matches(summary: Summary, { phases, kinds, labels = {}, text, since, until }: ListQuery): boolean {
-  const createdAt = Date.parse(summary.createdAt);
-  return (
-    (!phases?.length || phases.includes(summary.phase)) &&
-    (!kinds?.length || kinds.includes(summary.kind)) &&
-    (!text || mentions(summary, text.toLowerCase())) &&
-    Object.entries(labels).every(([key, value]) => summary.labels[key] === value) &&
-    (since === undefined || createdAt >= Date.parse(since)) &&
-    (until === undefined || createdAt <= Date.parse(until))
-  );
-}
-
-function mentions({ name, definition, labels, failure }: Summary, text: string): boolean {
-  return [name, definition?.name, failure?.code, ...Object.values(labels)].some((each) =>
-    each?.toLowerCase().includes(text),
-  );
-}

@@ -9,7 +9,10 @@ import { STREAMS, SUBJECTS } from "./subjects.js";
 
 /** A stream reads only forwards, so going back through it takes windows, which grow while the reader wants more. */
 const FIRST_WINDOW = 64;
-const LARGEST_WINDOW = 2048;
+/** In messages. A window over a namespace that has few runs may span far more positions. */
+const FULLEST_WINDOW = 2048;
+/** With a filter, NATS counts a reader's messages subject by subject, which takes long when it has a million. */
+const EVERY_SUBJECT = undefined;
 
 export class NatsBulletin implements Bulletin {
   constructor(
@@ -53,22 +56,26 @@ export class NatsBulletin implements Bulletin {
 
   async *browse(namespace: string | undefined, position?: number): ReturnType<Bulletin["browse"]> {
     const { state } = await this.connection.manager.streams.info(STREAMS.summaries);
-    const subject = SUBJECTS.summary(namespace ?? "*", "*");
+    const subject = namespace === undefined ? EVERY_SUBJECT : SUBJECTS.summary(namespace, "*");
     let before = position ?? state.last_seq + 1;
-    for (let size = FIRST_WINDOW; before > Math.max(state.first_seq, 1); size = Math.min(size * 2, LARGEST_WINDOW)) {
+    for (let size = FIRST_WINDOW; before > Math.max(state.first_seq, 1);) {
       const from = Math.max(before - size, 1);
       const window = [];
       for await (const message of scan(this.connection, STREAMS.summaries, subject, from)) {
-        if (message.seq >= before) break;
-        window.push(message);
+        if (message.seq >= before || window.push(message) > FULLEST_WINDOW) break;
       }
-      yield* window.reverse().map(filedIn);
+      if (window.length > FULLEST_WINDOW) {
+        size = FULLEST_WINDOW;
+        continue;
+      }
+      for (const message of window.reverse()) yield filedIn(message);
       before = from;
+      if (window.length <= FULLEST_WINDOW / 8) size *= 2;
     }
   }
 
   async *oldest(position: number): AsyncIterable<Filed> {
-    for await (const message of scan(this.connection, STREAMS.summaries, SUBJECTS.summary("*", "*"), position || 1))
+    for await (const message of scan(this.connection, STREAMS.summaries, EVERY_SUBJECT, position || 1))
       yield filedIn(message);
   }
 
@@ -85,7 +92,7 @@ export class NatsBulletin implements Bulletin {
     for await (const { seq, info, subject } of scan(
       this.connection,
       STREAMS.events,
-      SUBJECTS.events("*", "*"),
+      EVERY_SUBJECT,
       position || 1,
     )) {
       const [, , namespace, name] = subject.split(".") as [string, string, string, string];

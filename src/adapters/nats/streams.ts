@@ -28,7 +28,7 @@ export function storedMessage(
 }
 
 /** A consumer that lasts for one reading, and costs the server no disk. */
-export function readerConfig(subject: string, from: number): Partial<ConsumerConfig> {
+export function readerConfig(subject: string | undefined, from: number): Partial<ConsumerConfig> {
   return {
     filter_subject: subject,
     deliver_policy: DeliverPolicy.StartSequence,
@@ -40,8 +40,8 @@ export function readerConfig(subject: string, from: number): Partial<ConsumerCon
   };
 }
 
-/** What the stream holds now under that subject, from a sequence on. */
-export function scan(connection: Connection, stream: string, subject: string, from: number): AsyncGenerator<JsMsg> {
+/** What the stream holds now under that subject or under any, from a sequence on. */
+export function scan(connection: Connection, stream: string, subject: string | undefined, from: number): AsyncGenerator<JsMsg> {
   return pull(connection, stream, readerConfig(subject, from));
 }
 

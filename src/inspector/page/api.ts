@@ -110,11 +110,12 @@ export interface Loaded<Data> {
 /**
  * Loads a URL, and again after `again` milliseconds. It asks rather than holds a stream, since a browser allows only
  * six to one server. One request is in flight at a time and the next is for the latest URL, so dragging never queues.
+ * A slow `load` may show a part meanwhile, and then hears whether the rest is still wanted.
  */
 export function useData<Data>(
   url: string | undefined,
   again: (data: Data) => number | undefined = () => undefined,
-  load: (url: string) => Promise<Data> = get,
+  load: (url: string, showPart: (part: Data) => boolean) => Promise<Data> = get,
 ): Loaded<Data> {
   const [loaded, setLoaded] = useState<Loaded<Data>>({});
   const isVisible = useIsVisible();
@@ -126,7 +127,7 @@ export function useData<Data>(
     let timer: number | undefined;
     const ask = async (): Promise<number | undefined> => {
       try {
-        const data = await load(url);
+        const data = await load(url, (part) => (setLoaded({ data: part, url }), isWanted));
         setLoaded({ data, url });
         noteTrouble(undefined);
         return again(data);

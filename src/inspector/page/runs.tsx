@@ -11,27 +11,34 @@ import { PhaseBadge, ProgressBar } from "./ui/phase.js";
 interface Page {
   runs: BriefSummary[];
   next?: string;
+  isSearching?: boolean;
 }
 
 const KINDS = Object.keys({ Task: 0, Workflow: 0, Pipeline: 0, Schedule: 0 } satisfies Record<BriefSummary["kind"], 0>);
 const NO_FILTERS = { namespace: undefined, phase: undefined, kind: undefined, label: undefined, text: undefined };
 const REFRESH_MS = 1000;
-/** The engine looks at only so many runs for one page, so a rare match may take several. */
-const MOST_EMPTY_PAGES = 10;
+const PAGE_SIZE = 50;
+/** The engine reads only so many runs for one answer, so a page of rare matches may take many. */
+const MOST_ANSWERS = 150;
 
-async function firstMatches(url: string): Promise<Page> {
+async function fillPage(url: string, showPart: (part: Page) => boolean): Promise<Page> {
+  const params = Object.fromEntries(new URLSearchParams(url.split("?")[1]));
   let page = await get<Page>(url);
-  for (let tried = 0; page.runs.length === 0 && page.next && tried < MOST_EMPTY_PAGES; tried++) {
-    const params = Object.fromEntries(new URLSearchParams(url.split("?")[1]));
-    page = await get<Page>(withParams("api/runs", { ...params, cursor: page.next }));
+  for (let answers = 1; isShort(page) && answers < MOST_ANSWERS; answers++) {
+    if (!showPart({ ...page, isSearching: true })) return { ...page, isSearching: true };
+    const limit = PAGE_SIZE - page.runs.length;
+    const { runs, next } = await get<Page>(withParams("api/runs", { ...params, cursor: page.next, limit }));
+    page = { runs: [...page.runs, ...runs], next };
   }
   return page;
 }
 
+const isShort = ({ runs, next }: Page): boolean => runs.length < PAGE_SIZE && next !== undefined;
+
 export function Runs(): ReactNode {
   const { namespace, phase, kind, label, text, cursor } = usePlace().params;
   const filters = { namespace, phase, kind, label, text };
-  const { data, error } = useData(withParams("api/runs", { ...filters, cursor }), () => REFRESH_MS, firstMatches);
+  const { data, error } = useData(withParams("api/runs", { ...filters, cursor }), (page) => (isShort(page) ? undefined : REFRESH_MS), fillPage);
   useTitle("Runs");
   return (
     <main className="stack">
@@ -40,10 +47,13 @@ export function Runs(): ReactNode {
       {!error?.isPassing && <Problem error={error} />}
       {data && (
         <div className="card">
-          {data.runs.length > 0 ? (
-            <Table runs={data.runs} />
+          {data.runs.length > 0 && <Table runs={data.runs} />}
+          {isShort(data) ? (
+            <p className={data.runs.length > 0 ? "note ruled" : "note"} role="status">
+              {data.isSearching ? "Searching older runs…" : "The search stopped here. Choose Older to go on."}
+            </p>
           ) : (
-            <NoRuns isFiltered={Object.values(filters).some(Boolean) || !!cursor} />
+            data.runs.length === 0 && <NoRuns isFiltered={Object.values(filters).some(Boolean) || !!cursor} />
           )}
         </div>
       )}
@@ -54,7 +64,7 @@ export function Runs(): ReactNode {
               <Icon name="first" /> Newest
             </a>
           )}
-          {data?.next && (
+          {data?.next && !data.isSearching && (
             <a className="button" href={linkWith({ cursor: data.next })}>
               Older <Icon name="forward" />
             </a>

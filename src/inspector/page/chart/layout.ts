@@ -1,62 +1,97 @@
 // The general layout libraries draw a nested chart in one direction, far wider or taller than a screen.
 import type { Chart } from "../../chart.js";
-import { Board, grown, type Wire } from "./board.js";
-import { arrange, type Box, type Link, type Rect } from "./boxes.js";
+import { arrange, flatten, isOnTheLeft, labelSize, type Box, type Link } from "./boxes.js";
+import { PLACES } from "./places.js";
+import { boundsOf, grown, type Rect } from "./rect.js";
 
-export interface Layout {
-  boxes: Box[];
-  wires: Wire[];
-  bounds: Rect;
+export type Point = Record<Axis, number>;
+type Axis = "x" | "y";
+
+export interface Wire {
+  link: Link;
+  /** Its corners, from the source's border to the target's. */
+  points: Point[];
+  label: Rect;
 }
 
-/** How much a crossing counts in each round. Lines first take their direct ways, and then make room for each other. */
-const ROUNDS = [0.1, 0.5, 1];
+/** A straight part of a line, on which one coordinate keeps a value. */
+interface Lane {
+  axis: Axis;
+  value: number;
+  labelAt?: number;
+}
 
-/** Short lines go first. Then each is taken up and found again, now that it can see all the others. */
-export function layOut(chart: Chart): Layout {
-  const { boxes, links } = arrange(chart);
-  const board = new Board(boxes);
-  const spanOf = (link: Link): number => {
-    const [from, to] = [link.from, link.to].map((id) => boxes.find((box) => box.id === id)!) as [Box, Box];
-    return (
-      Math.abs(from.x + from.width / 2 - to.x - to.width / 2) +
-      Math.abs(from.y + from.height / 2 - to.y - to.height / 2)
-    );
-  };
-  const order = links.toSorted((a, b) => spanOf(a) - spanOf(b));
-  for (const strictness of ROUNDS) {
-    for (const link of order) {
-      board.lift(link);
-      board.lay(board.find(link, strictness));
-    }
+const OTHER = { x: "y", y: "x" } as const;
+
+export function layOut(chart: Chart): { boxes: Box[]; wires: Wire[]; bounds: Rect } {
+  const { states = {}, ways = {} } = PLACES[chart.id] ?? {};
+  const { boxes, links } = arrange(chart, states);
+  const wires = links.map((link) => {
+    const [source, target] = [link.from, link.to].map((id) => boxes.find((box) => box.id === id)!) as [Box, Box];
+    const lanes = ways[`${nameOf(source)} ${nameOf(target)}`]?.split(" ").map(readLane) ?? shortestWay(source, target);
+    const points = pointsOf(lanes, source, target);
+    return { link, points, label: labelOf(link, lanes, points) };
+  });
+  const corners = wires.flatMap(({ points }) => points.map((point) => ({ ...point, width: 0, height: 0 })));
+  return { boxes, wires, bounds: grown(boundsOf([...boxes, ...wires.map((wire) => wire.label), ...corners]), 1.5) };
+}
+
+export function nameOf(box: Box): string {
+  const names = flatten(box).flatMap(({ name }) => name || []);
+  return box.name || `${names[0]}..${names.at(-1)}`;
+}
+
+function readLane(text: string): Lane {
+  const [value, labelAt] = text.slice(1).split("@").map(Number);
+  return { axis: text[0] as Axis, value: value!, labelAt };
+}
+
+function spanOf({ x, y, width, height }: Rect, axis: Axis): [number, number] {
+  return axis === "x" ? [x, x + width] : [y, y + height];
+}
+
+const middleOf = ([from, to]: number[]): number => (from! + to!) / 2;
+
+/** Straight where the two face each other, and otherwise round one corner. */
+function shortestWay(source: Box, target: Box): Lane[] {
+  for (const axis of ["y", "x"] as const) {
+    const [one, other] = [spanOf(source, axis), spanOf(target, axis)];
+    const shared = [Math.max(one[0], other[0]), Math.min(one[1], other[1])];
+    if (shared[0]! < shared[1]!) return [{ axis, value: middleOf(shared) }];
   }
-  for (const [position, one] of order.entries()) {
-    for (const other of order.slice(0, position)) if (isEntangled(board, one, other)) trySwap(board, one, other);
+  return [
+    { axis: "x", value: middleOf(spanOf(source, "x")) },
+    { axis: "y", value: middleOf(spanOf(target, "y")) },
+  ];
+}
+
+function pointOn({ axis, value }: Lane, along: number): Point {
+  return axis === "x" ? { x: value, y: along } : { x: along, y: value };
+}
+
+function pointsOf(lanes: Lane[], source: Box, target: Box): Point[] {
+  const [first, last] = [lanes[0]!, lanes.at(-1)!];
+  if (flatten(source).includes(target)) {
+    const side = isOnTheLeft(target, source.children) ? 0 : 1;
+    return [source, target].map((box) => pointOn(first, spanOf(box, "x")[side]));
   }
-  const wires = [...board.wires.values()];
-  const points = wires.flatMap((wire) => wire.cells.map(([x, y]) => ({ x, y, width: 0, height: 0 })));
-  return { boxes, wires, bounds: grown(boundsOf([...boxes, ...wires.map((wire) => wire.label), ...points]), 1.5) };
-}
-
-/** Two lines with an end in common may each be best given the other, and yet better the other way round. */
-function isEntangled({ wires }: Board, one: Link, other: Link): boolean {
-  const isFar = (link: Link): boolean => wires.get(link)!.cells.length > 12;
-  return (one.from === other.from || one.to === other.to) && isFar(one) && isFar(other);
-}
-
-function trySwap(board: Board, ...links: [Link, Link]): void {
-  const layBoth = (find: (link: Link) => Wire): { wires: Wire[]; cost: number } => {
-    for (const link of links) board.lift(link);
-    const wires = links.map((link) => board.lay(find(link)));
-    return { wires, cost: wires[0]!.cost + wires[1]!.cost };
+  const borderOf = (box: Box, lane: Lane, neighbour: Lane | undefined, other: Box): Point => {
+    const [from, to] = spanOf(box, OTHER[lane.axis]);
+    return pointOn(lane, (neighbour?.value ?? middleOf(spanOf(other, OTHER[lane.axis]))) < from ? from : to);
   };
-  const before = links.map((link) => board.wires.get(link)!);
-  const old = layBoth((link) => board.priced(before[links.indexOf(link)]!));
-  if (layBoth((link) => board.find(link, 1)).cost >= old.cost) layBoth((link) => old.wires[links.indexOf(link)]!);
+  return [
+    borderOf(source, first, lanes[1], target),
+    ...lanes.slice(1).map((lane, position) => pointOn(lanes[position]!, lane.value)),
+    borderOf(target, last, lanes.at(-2), source),
+  ];
 }
 
-function boundsOf(rects: Rect[]): Rect {
-  const [x, y] = [Math.min(...rects.map((rect) => rect.x)), Math.min(...rects.map((rect) => rect.y))];
-  const width = Math.max(...rects.map((rect) => rect.x + rect.width)) - x;
-  return { x, y, width, height: Math.max(...rects.map((rect) => rect.y + rect.height)) - y };
+/** Where a lane says, or else in the middle of the last. */
+function labelOf(link: Link, lanes: Lane[], points: Point[]): Rect {
+  const lane = lanes.find(({ labelAt }) => labelAt !== undefined) ?? lanes.at(-1)!;
+  const ends = points.slice(-2).map((point) => point[OTHER[lane.axis]]);
+  // The arrowhead takes some of the room.
+  const { x, y } = pointOn(lane, lane.labelAt ?? middleOf(ends) + Math.sign(ends[0]! - ends[1]!) * 0.4);
+  const { width, height } = labelSize(link);
+  return { x: x - width / 2, y: y - height / 2, width, height };
 }

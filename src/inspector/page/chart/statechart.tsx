@@ -1,15 +1,13 @@
-import type { ReactNode } from "react";
+import { useMemo, type ReactNode } from "react";
 import type { Travel } from "../../../spec/scene.js";
 import type { Chart } from "../../chart.js";
 import { get, useData } from "../api.js";
 import type { Tone } from "../ui/phase.js";
-import type { Wire } from "./board.js";
-import type { Point } from "./search.js";
-import { CELL, type Box, type Rect } from "./boxes.js";
-import { layOut, type Layout } from "./layout.js";
+import { CELL, type Box } from "./boxes.js";
+import { layOut, type Point, type Wire } from "./layout.js";
+import type { Rect } from "./rect.js";
 
 let charts: Chart[] | undefined;
-const layouts = new Map<string, Layout>();
 
 export function useCharts(): Chart[] | undefined {
   const { data } = useData(charts ? undefined : "api/machines", undefined, get<Chart[]>);
@@ -28,8 +26,9 @@ const LIGHTS = ["untaken", "taken", "latest"] as const;
 
 export function Statechart({ machine, state, tone = "Running", travel }: Props): ReactNode {
   const chart = useCharts()?.find((each) => each.id === machine);
-  if (!chart) return <div className="statechart waiting" />;
-  const { boxes, wires, bounds } = layouts.get(machine) ?? layouts.set(machine, layOut(chart)).get(machine)!;
+  const layout = useMemo(() => chart && layOut(chart), [chart]);
+  if (!layout) return <div className="statechart waiting" />;
+  const { boxes, wires, bounds } = layout;
 
   const isIn = ({ id }: Box, leaf: string | undefined): boolean => leaf === id || leaf?.startsWith(`${id}.`) === true;
   const lightOf = (wire: Wire): (typeof LIGHTS)[number] =>
@@ -61,9 +60,9 @@ export function Statechart({ machine, state, tone = "Running", travel }: Props):
             data-from={wire.link.from}
             data-to={wire.link.to}
           >
-            <path className="gap" d={pathOf(wire.cells.slice(1, -1))} />
-            <path d={pathOf(wire.cells, 6)} />
-            <path className="head" d={headOf(wire.cells)} />
+            <path className="gap" d={pathOf(wire.points)} />
+            <path d={pathOf(wire.points)} />
+            <path className="head" d={headOf(wire.points)} />
             <Label wire={wire} events={eventsOn(wire, lightOf(wire) === "latest" ? travel?.latest : travel?.taken)} />
           </g>
         ))}
@@ -123,23 +122,22 @@ function scaled({ x, y, width, height }: Rect): Rect {
   return { x: x * CELL, y: y * CELL, width: width * CELL, height: height * CELL };
 }
 
-/** A point that many pixels from one cell towards the next. */
-function towards([x, y]: Point, [toX, toY]: Point, pixels: number, aside = 0): string {
-  const [dx, dy] = [toX - x, toY - y];
+/** A point that many pixels from one corner towards the next. */
+function towards({ x, y }: Point, to: Point, pixels: number, aside = 0): string {
+  const [dx, dy] = [Math.sign(to.x - x), Math.sign(to.y - y)];
   return `${x * CELL + dx * pixels + dy * aside} ${y * CELL + dy * pixels + dx * aside}`;
 }
 
 /** With round corners, and ending short of the arrow's tip. */
-function pathOf(cells: Point[], short = 0): string {
-  const corners = cells.slice(1, -1).flatMap((cell, position) => {
-    const [before, after] = [cells[position]!, cells[position + 2]!];
-    if (before[0] === after[0] || before[1] === after[1]) return [];
-    return `L${towards(cell, before, 5)}Q${towards(cell, cell, 0)} ${towards(cell, after, 5)}`;
+function pathOf(points: Point[]): string {
+  const corners = points.slice(1, -1).map((corner, position) => {
+    const [before, after] = [points[position]!, points[position + 2]!];
+    return `L${towards(corner, before, 8)}Q${towards(corner, corner, 0)} ${towards(corner, after, 8)}`;
   });
-  return `M${towards(cells[0]!, cells[0]!, 0)}${corners.join("")}L${towards(cells.at(-1)!, cells.at(-2)!, short)}`;
+  return `M${towards(points[0]!, points[0]!, 0)}${corners.join("")}L${towards(points.at(-1)!, points.at(-2)!, 6)}`;
 }
 
-function headOf(cells: Point[]): string {
-  const [tip, before] = [cells.at(-1)!, cells.at(-2)!];
+function headOf(points: Point[]): string {
+  const [tip, before] = [points.at(-1)!, points.at(-2)!];
   return `M${towards(tip, before, 1)}L${towards(tip, before, 8, 3.5)}L${towards(tip, before, 8, -3.5)}z`;
 }

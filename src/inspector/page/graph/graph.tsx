@@ -1,6 +1,6 @@
 import { useMemo, useState, type KeyboardEvent, type ReactNode } from "react";
 import type { NodeSummary } from "../../../spec/summary.js";
-import type { Rect } from "../chart/boxes.js";
+import type { Rect } from "../chart/rect.js";
 import { count, elapsed, leafOf, plural, shortened, shortenedName, within } from "../format.js";
 import { adjust, usePlace } from "../router.js";
 import { useWidth } from "../ui/blocks.js";

@@ -1,6 +1,7 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { NodeSummary } from "../../../spec/summary.js";
-import { textWidth, type Rect } from "../chart/boxes.js";
+import { textWidth } from "../chart/boxes.js";
+import type { Rect } from "../chart/rect.js";
 import { shortenedName, within } from "../format.js";
 
 export const NAME_CHARACTERS = 26;
