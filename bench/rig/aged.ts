@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { Connection } from "../../src/adapters/nats/connection.js";
 import { findNatsServer } from "../../src/adapters/nats/server/index.js";
 import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
 import type { Bench } from "./bench.js";
-import { startSortie, TRUE } from "./sortie.js";
+import { ENVIRONMENT, SORTIE, startSortie, TRUE } from "./sortie.js";
 
 const BATCH = 1000;
 
@@ -41,6 +42,15 @@ export async function agedStore(bench: Bench, copies: number): Promise<string> {
   }
   await stop();
   return sortie.stateDir;
+}
+
+/** `sortie up` on that directory, once it is ready. */
+export async function startOn(bench: Bench, stateDir: string) {
+  const ready = join(stateDir, "connection.json");
+  rmSync(ready, { force: true });
+  const engine = bench.start([SORTIE, "up", "--state-dir", stateDir], { env: ENVIRONMENT, stdio: "ignore" });
+  await bench.until(async () => existsSync(ready));
+  return { ...engine, inspectorUrl: JSON.parse(readFileSync(ready, "utf8")).inspectorUrl as string };
 }
 
 async function openWithoutFsync(bench: Bench, directory: string) {
