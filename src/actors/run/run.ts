@@ -109,6 +109,11 @@ export class Run {
     return this.find(pathWithin(parent, key));
   }
 
+  /** For a reader that keeps what it needs of a retired execution in less room. */
+  forget(execution: Execution): void {
+    this.executions.delete(execution.path);
+  }
+
   /** Applies an event and gives its record. An event that changes nothing has none, unless it answers a message. */
   record(execution: Execution, event: ExecutionEvent | RunEvent, at: number, origin?: Origin): LogRecord | undefined {
     if (!this.apply(execution, extended(event, { at }), origin) && !origin) return undefined;
