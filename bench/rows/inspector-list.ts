@@ -35,9 +35,12 @@ export default async function (bench: Bench): Promise<Figure[]> {
   );
   const work = `Inspector, ${number(count)} runs: the list's first page`;
   return [
-    ...Object.entries(samples).map(
-      ([how, each]): Figure => ({ work: `${work}, ${how}`, unit: "ms", samples: each, goals: [goal.atMost(300)] }),
-    ),
+    ...Object.entries(samples).map(([how, each]): Figure => ({
+      work: `${work}, ${how}`,
+      unit: "ms",
+      samples: each,
+      goals: [goal.atMost(300)],
+    })),
     { work: `${work}, of an engine's first search through them all`, unit: "ms", samples: [cold] },
   ];
 }

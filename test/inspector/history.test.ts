@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { History } from "../../src/actors/replay/history.js";
 import { Replay } from "../../src/actors/replay/index.js";
+import { sceneAt } from "../../src/actors/replay/past.js";
 import { travelOf } from "../../src/actors/replay/travel.js";
 import { sceneOf } from "../../src/actors/scene/index.js";
 import { sceneSchema, travelSchema } from "../../src/spec/scene.js";
@@ -41,11 +42,11 @@ simulate("every moment of every execution is what a replay that stops there show
   const paths = [...new Set(records.map((record) => record.path)), "never", "wide/9", "absent/x"];
   expect(paths).toEqual(expect.arrayContaining(["", "wide/1", "inner/nap", "mapped/1/only", "tidy"]));
 
-  const replay = new Replay();
   for (const record of records) {
-    replay.step(record);
+    const replay = new Replay();
+    for (const each of records.slice(0, record.n + 1)) replay.apply(each);
     for (const path of new Set(["", "wide", record.path, paths[record.n % paths.length]!])) {
-      const scene = history.scene(path, record.n, record.at);
+      const scene = sceneAt(history, path, record.n, record.at);
       expect(scene, `${path} at ${record.n}`).toEqual(sceneOf(replay.run, path, record.at));
       sceneSchema.parse(scene);
     }
@@ -54,15 +55,38 @@ simulate("every moment of every execution is what a replay that stops there show
   expect(history.faults).toEqual([]);
 });
 
+simulate("a shard is the same whether it kept its frames or is replayed from the archive", async (world) => {
+  obey(world);
+  const array = { size: 800, parallelism: 600, failFast: false };
+  await world.run(task("t", { env: { FAIL: "${{ index % 7 == 0 }}", TAKES: "1m" }, array }));
+  const [records, history, replay] = [world.records("t"), new History(), new Replay()];
+  const whole = historyOf(world, "t");
+  expect(["1", "550"].map((path) => whole.trackAt(path)!.life !== undefined)).toEqual([false, true]);
+  expect(whole.run.find("1")).toBeUndefined();
+
+  for (const record of records) {
+    const { from, to, effects } = replay.step(record);
+    history.add(record);
+    if (record.n % 397 !== 0 && record.path !== "7") continue;
+    // One is still being read, and the other has the end.
+    for (const each of [history, whole]) {
+      for (const path of ["", "7", record.path])
+        expect(sceneAt(each, path, record.n, record.at)).toEqual(sceneOf(replay.run, path, record.at));
+      const { moment } = travelOf(each, "", record.n);
+      expect(moment).toMatchObject({ from, to, event: record.event, effects: effects.map(({ type }) => type) });
+    }
+  }
+});
+
 simulate(
   "an array's grid has its failures and stragglers, and a graph has the nodes of what is not reached",
   async (world) => {
     obey(world);
     await world.run(everything);
     const history = historyOf(world, "w");
-    const { grid } = history.scene("wide", world.records("w").length - 1, world.now);
+    const { grid } = sceneAt(history, "wide", world.records("w").length - 1, world.now);
     expect(grid).toMatchObject({ cells: "0f0030", stragglers: [{ key: "4", running: false }] });
-    const inner = history.scene("", 0, world.now).execution!.nodes!.find((node) => node.name === "inner")!;
+    const inner = sceneAt(history, "", 0, world.now).execution!.nodes!.find((node) => node.name === "inner")!;
     expect(inner.nodes).toMatchObject([{ name: "a" }, { name: "nap", kind: "gate", after: ["a"], phase: "Pending" }]);
     // The scrubber of the whole stops at a shard only where it failed.
     const { stops, marks } = travelOf(history, "");
@@ -94,7 +118,7 @@ simulate("a moment has its changes, its effects, and the way through the states 
   expect(visited).toContain("Started.Stopping");
   expect(visited).not.toContain("Terminal.Succeeded");
 
-  const [failed, retried] = history.scene("", world.records("t").length - 1, world.now).timeline;
+  const [failed, retried] = sceneAt(history, "", world.records("t").length - 1, world.now).timeline;
   expect(failed!.spans.map((span) => [span.kind, span.failed])).toEqual([
     ["waiting", undefined],
     ["starting", undefined],

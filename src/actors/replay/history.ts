@@ -1,193 +1,172 @@
-import type { Deadline, Effect, Status } from "../../machines/execution.js";
-import type { Scene } from "../../spec/scene.js";
-import { Execution } from "../run/execution.js";
-import type { LogRecord } from "../run/records.js";
+import { LRUCache } from "lru-cache";
+import type { Timed } from "../../machines/execution.js";
+import { extended } from "../../spec/objects.js";
+import { childrenOf } from "../run/births.js";
+import type { Execution } from "../run/execution.js";
+import type { ExecutionEvent, LogRecord } from "../run/records.js";
 import type { Run } from "../run/run.js";
-import { sceneOf } from "../scene/index.js";
-import { Replay } from "./index.js";
+import { cellOf, type Cell } from "../scene/grid.js";
+import { Archive } from "./archive.js";
+import { countUpTo, isFailure, Life } from "./frames.js";
+import { newIn, Replay } from "./index.js";
 
 const MOST_FAULTS = 10;
+/** A moment replays each archived shard that was open in it, so of a wider array the rest keep their frames. */
+const MOST_OPEN_ARCHIVED = 500;
+const REPLAYED_SHARDS = 2000;
+/** Resident, as measured on large arrays. */
+const BYTES = { record: 150, frame: 1100 };
 
-/** An execution just after a record: one of its own, or the one that admitted it. Contexts never change, so it keeps one. */
-export interface Frame {
-  track: Track;
-  n: number;
-  at: number;
-  /** Absent at its birth. */
-  event: LogRecord["event"] | undefined;
-  state: string;
-  context: Execution["context"];
-  status: Status;
-  failuresWithin: number;
-  effects: Effect[] | undefined;
-  deadline: Deadline | undefined;
-}
-
+/** One execution through the whole log. */
 export interface Track {
-  /** As it is at the end of the log. */
-  execution: Execution;
-  frames: Frame[];
-  /** The records at which it was admitted, and at which its parent heard how it ended. */
+  parent: Track | undefined;
+  /** The record at which it was admitted, and its time. */
   bornAt: number;
-  reportedAt: number;
-  hasFailed: boolean;
+  bornTime: number;
+  /** The record at which its parent heard how it ended. */
+  reportedAt: number | undefined;
+  key: string;
   /** By key. Only a parent has them. */
-  children: Map<string | number, Track> | undefined;
+  children: Map<string, Track> | undefined;
+  /** A task that is a shard has no life kept, but the place of its records in the archive, and how it ended. */
+  life: Life | undefined;
+  chain: number | undefined;
+  end: Cell | undefined;
+  /** As it ended, where that was in failure. */
+  failed: Execution | undefined;
 }
 
-/** A run at every record of its log, from one replay. Any moment then costs about as much as the present. */
+/**
+ * A run at every record of its log, from one replay. Most of a long log is its shards' records, of which it keeps only
+ * the text: a shard is replayed again, by itself, when a moment shows it.
+ */
 export class History {
-  /** One for each record. */
-  readonly frames: Frame[] = [];
-  /** Those of failures and of commands. */
-  readonly marked: Frame[] = [];
-  hasInnerArrays = false;
+  /** Of each record. */
+  readonly numbers: number[] = [];
+  readonly tracks: Track[] = [];
+  /** The numbers of the failures, and of the commands. */
+  readonly failures = new Set<number>();
+  readonly commands = new Set<number>();
   readonly faults: string[] = [];
+  hasInnerArrays = false;
+  /** Of the last record. */
+  time = 0;
+  private frames = 0;
   private readonly replay = new Replay();
-  private readonly tracks = new Map<Execution, Track>();
-  /** Most frames have one of a few lists of effects, which they can share. */
-  private readonly effectLists = new Map<string, Effect[]>();
+  private readonly archive = new Archive();
+  private readonly inRun = new Map<Execution, Track>();
+  private readonly replayed = new LRUCache<Track, { life: Life; chain: Track["chain"] }>({ max: REPLAYED_SHARDS });
 
+  /** At the end of the log, without the archived shards that are done. */
   get run(): Run {
     return this.replay.run;
   }
 
+  get last(): number {
+    return this.numbers.at(-1)!;
+  }
+
+  /** About how much memory it takes. */
+  get bytes(): number {
+    return this.archive.bytes + this.numbers.length * BYTES.record + this.frames * BYTES.frame;
+  }
+
   /** Throws a `ReplayError` where the log cannot be followed. */
   add(record: LogRecord): void {
-    const { effects, deadline, divergence } = this.replay.step(record);
+    const { n, path, event } = record;
+    const known = this.numbers.length > 0 ? this.run.find(path) : undefined;
+    const isArchived = known !== undefined && !this.inRun.get(known)!.life;
+    const step = isArchived ? undefined : this.replay.step(record);
+    const divergence = step ? step.divergence : this.replay.apply(record);
     if (divergence && this.faults.length < MOST_FAULTS) this.faults.push(divergence);
     const { run } = this;
-    for (const each of run.changed) if (!this.tracks.has(each)) this.begin(each, record);
+    for (const each of run.changed) if (!this.inRun.has(each)) this.begin(each, record);
     run.changed.clear();
     run.stirred.clear();
 
-    const track = this.trackAt(record.path)!;
-    const frame = frameOf(track, record);
-    frame.event = record.event;
-    frame.effects = this.shared(effects);
-    frame.deadline = deadline;
-    track.frames.push(frame);
-    this.frames.push(frame);
-    if (record.origin?.command || isFailure(frame)) this.marked.push(frame);
-    if (record.event.type !== "childEnded") return;
-    const child = this.tracks.get(run.childOf(track.execution, record.event.child)!)!;
-    child.reportedAt = record.n;
-    child.hasFailed = record.event.phase === "Failed";
+    const execution = known ?? run.root;
+    const track = this.inRun.get(execution)!;
+    this.numbers.push(n);
+    this.tracks.push(track);
+    this.time = record.at;
+    if (isFailure(event)) this.failures.add(n);
+    if (record.origin?.command) this.commands.add(n);
+    if (step) {
+      track.life!.note(record, step);
+      // An array's context is a few numbers.
+      this.frames += execution.kind === "array" ? 0.4 : 1;
+    } else {
+      track.chain = this.archive.add(record, track.chain);
+      if (execution.status.outcome) track.end ??= cellOf(execution, n, record.at);
+      this.forgetIfDone(execution);
+    }
+    if (event.type === "childEnded") this.noteReport(run.childOf(execution, event.child)!, n);
   }
 
   trackAt(path: string): Track | undefined {
-    const execution = this.run.find(path);
-    return execution && this.tracks.get(execution);
+    let track = this.inRun.get(this.run.root);
+    for (const key of path ? path.split("/") : []) track = track?.children?.get(key);
+    return track;
   }
 
-  /** Just after record `n`. */
-  scene(path: string, n: number, now: number): Scene {
-    const peek = (parent: Execution, key: string | number): Frame | undefined => {
-      if (parent !== lastParent) [lastParent, children] = [parent, this.trackAt(parent.path)!.children];
-      const track = children?.get(key);
-      return track && lastUpTo(track.frames, n);
-    };
-    let lastParent: Execution | undefined;
-    let children: Track["children"];
-    return sceneOf(this.runAt(n), path, now, peek);
+  /** That of record `n`, or of the nearest before it. */
+  recordAt(n: number): { n: number; track: Track } {
+    const position = Math.max(countUpTo(this.numbers, n) - 1, 0);
+    return { n: this.numbers[position]!, track: this.tracks[position]! };
   }
 
-  /** For the engine's own summaries to read. Its executions are copies, made as they are asked for. */
-  runAt(n: number): Run {
-    const copies = new Map<Track, Execution>();
-    const copyOf = (track: Track | undefined): Execution | undefined => {
-      const frame = track && lastUpTo(track.frames, n);
-      if (!frame) return undefined;
-      if (copies.has(track)) return copies.get(track);
-      const { state, context, status, failuresWithin } = frame;
-      const past = { state, context, status, failuresWithin, reported: track.reportedAt <= n };
-      const copy = Object.assign(Object.create(Execution.prototype) as Execution, track.execution, past);
-      copies.set(track, copy);
-      if (!track.execution.liveChildren) return copy;
-      const [liveChildren, failedChildren] = [new Set<Execution>(), [] as Execution[]];
-      for (const child of track.children?.values() ?? []) {
-        if (child.bornAt > n) break;
-        if (child.reportedAt > n) liveChildren.add(copyOf(child)!);
-        else if (child.hasFailed) failedChildren.push(copyOf(child)!);
-      }
-      return Object.assign(copy, { liveChildren, failedChildren });
-    };
-    const find = (path: string): Execution | undefined => copyOf(this.trackAt(path));
-    const settled = this.run.settled && n >= this.frames.at(-1)!.n;
-    return Object.assign(Object.create(this.run) as Run, { find, root: find(""), length: n + 1, settled });
+  lifeOf(track: Track): Life {
+    if (track.life) return track.life;
+    const known = this.replayed.get(track);
+    if (known && known.chain === track.chain) return known.life;
+
+    const [from, { limits }] = [Number(track.key), this.run.accepted.settings];
+    const admission = { type: "shardsAdmitted", from, to: from + 1, count: 1 } as const;
+    const shard = childrenOf(track.parent!.life!.execution, admission, track.bornTime, limits)[0]!;
+    const life = new Life(shard, { n: track.bornAt, at: track.bornTime });
+    for (const record of this.archive.read(track.chain)) {
+      const before = shard.intent();
+      shard.send(extended(record.event, { at: record.at, plugin: record.plugin }) as Timed<ExecutionEvent>);
+      life.note(record, newIn(shard.intent(), before));
+    }
+    this.replayed.set(track, { life, chain: track.chain });
+    return life;
   }
 
   private begin(execution: Execution, record: LogRecord): void {
+    const { parent: above, kind, key } = execution;
+    const parent = above && this.inRun.get(above)!;
+    const isArchived = kind === "task" && above?.is("array") && above.context.open <= MOST_OPEN_ARCHIVED;
     const track: Track = {
-      execution,
-      frames: [],
+      parent,
       bornAt: record.n,
-      reportedAt: Infinity,
-      hasFailed: false,
+      bornTime: record.at,
+      reportedAt: undefined,
+      key,
       children: undefined,
+      life: isArchived ? undefined : new Life(execution, record),
+      chain: undefined,
+      end: undefined,
+      failed: undefined,
     };
-    track.frames.push(frameOf(track, record));
-    this.tracks.set(execution, track);
-    this.hasInnerArrays ||= execution.kind === "array" && execution.parent !== undefined;
-    const parent = execution.parent && this.tracks.get(execution.parent)!;
-    if (parent) (parent.children ??= new Map()).set(execution.index ?? execution.key, track);
+    this.inRun.set(execution, track);
+    this.hasInnerArrays ||= kind === "array" && parent !== undefined;
+    if (parent) (parent.children ??= new Map()).set(key, track);
   }
 
-  private shared(effects: Effect[]): Effect[] | undefined {
-    if (effects.length === 0) return undefined;
-    const key = effects.map((effect) => effect.type).join();
-    return this.effectLists.get(key) ?? this.effectLists.set(key, effects).get(key);
+  private noteReport(child: Execution, n: number): void {
+    const track = this.inRun.get(child)!;
+    track.reportedAt = n;
+    if (child.status.phase === "Failed") {
+      track.failed = child;
+      this.frames++;
+    }
+    if (!track.life) this.forgetIfDone(child);
   }
-}
 
-function frameOf(track: Track, { n, at }: LogRecord): Frame {
-  const { state, context, status, failuresWithin } = track.execution;
-  const previous = track.frames.at(-1);
-  return {
-    track,
-    n,
-    at,
-    event: undefined,
-    state: intern(state),
-    context,
-    status: previous && isSameStatus(previous.status, status) ? previous.status : status,
-    failuresWithin,
-    effects: undefined,
-    deadline: undefined,
-  };
-}
-
-const states = new Map<string, string>();
-
-function intern(state: string): string {
-  return states.get(state) ?? states.set(state, state).get(state)!;
-}
-
-function isSameStatus(one: Status, other: Status): boolean {
-  for (const key in other) if (one[key as keyof Status] !== other[key as keyof Status]) return false;
-  return true;
-}
-
-/** How many of the frames are at or before record `n`. */
-export function countUpTo(frames: Frame[], n: number): number {
-  if (frames.length === 0 || frames.at(-1)!.n <= n) return frames.length;
-  let [low, high] = [0, frames.length - 1];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (frames[middle]!.n <= n) low = middle + 1;
-    else high = middle;
+  private forgetIfDone(shard: Execution): void {
+    if (shard.isLive) return;
+    this.run.forget(shard);
+    this.inRun.delete(shard);
   }
-  return low;
-}
-
-export function lastUpTo(frames: Frame[], n: number): Frame | undefined {
-  const count = countUpTo(frames, n);
-  return count === 0 ? undefined : frames[count - 1];
-}
-
-const FAILURES = new Set(["failed", "collectFailed", "gatherFailed", "unresolvable"]);
-const TIME_OUTS = new Set(["queueTimeout", "timeout", "deadline", "refusal"]);
-
-export function isFailure({ event }: Frame): boolean {
-  return event!.type === "deadlinePassed" ? TIME_OUTS.has(event!.name) : FAILURES.has(event!.type);
 }

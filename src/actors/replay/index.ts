@@ -1,4 +1,4 @@
-import type { Deadline, Effect } from "../../machines/execution.js";
+import type { Deadline, Effect, Intent } from "../../machines/execution.js";
 import type { Summary } from "../../spec/summary.js";
 import { ReplayError, type LogRecord } from "../run/records.js";
 import { Run } from "../run/run.js";
@@ -35,15 +35,8 @@ export class Replay {
     const before = known?.intent();
     const divergence = this.apply(record);
     const execution = this.run.find(record.path)!;
-    const { effects, deadline } = execution.intent();
-    return {
-      record,
-      from,
-      to: execution.state,
-      effects: effects.filter((effect) => !before?.effects.some((old) => isSame(old, effect))),
-      deadline: deadline && isSame(deadline, before?.deadline) ? undefined : deadline,
-      divergence,
-    };
+    const { effects, deadline } = newIn(execution.intent(), before);
+    return { record, from, to: execution.state, effects, deadline, divergence };
   }
 
   summary(): Summary {
@@ -54,7 +47,8 @@ export class Replay {
     return this.run.find(path)?.context;
   }
 
-  private apply(record: LogRecord): string | undefined {
+  /** A step that says only how it diverges, if it does. */
+  apply(record: LogRecord): string | undefined {
     try {
       this.current ??= Run.begunBy(record);
       return this.current.replay(record) ?? faultOfCheckpoint(this.current, record);
@@ -63,6 +57,13 @@ export class Replay {
       throw new ReplayError(`record ${record.n} cannot be applied: ${(error as Error).message}`, { cause: error });
     }
   }
+}
+
+export function newIn({ effects, deadline }: Intent, before: Intent | undefined): Intent {
+  return {
+    effects: effects.filter((effect) => !before?.effects.some((old) => isSame(old, effect))),
+    deadline: deadline && isSame(deadline, before?.deadline) ? undefined : deadline,
+  };
 }
 
 function isSame(one: object, other: object | undefined): boolean {

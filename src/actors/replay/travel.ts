@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../spec/json.js";
 import type { Moment, Step, Travel } from "../../spec/scene.js";
-import { BEHAVIOURS, type Execution } from "../run/execution.js";
+import { BEHAVIOURS } from "../run/execution.js";
 import { changesBetween } from "./changes.js";
-import { countUpTo, isFailure, lastUpTo, type Frame, type History, type Track } from "./history.js";
+import { countUpTo, isFailure, type Frame, type Life } from "./frames.js";
+import type { History, Track } from "./history.js";
 import { routeOf, routeOfBirth, type Route } from "./route.js";
 
 const MOST_STOPS = 1000;
@@ -13,7 +14,7 @@ interface Story {
   path: string;
   /** How many records the log had. */
   length: number;
-  frames: Frame[];
+  numbers: number[];
   stops: number[];
   marks: Step[];
 }
@@ -23,57 +24,64 @@ const stories = new WeakMap<History, Story>();
 
 /** Where an execution can be moved to, and the way that it had come by record `at`, or by the end. */
 export function travelOf(history: History, path: string, at?: number): Travel {
-  const last = history.frames.at(-1)!.n;
+  const { last } = history;
   const n = at ?? last;
   const track = history.trackAt(path);
-  const { frames, stops, marks } = storyOf(history, path, track);
-  const position = countUpTo(frames, n);
-  const routes = track ? routesOf(track, n) : [];
+  const { numbers, stops, marks } = storyOf(history, path, track);
+  const position = countUpTo(numbers, n);
+  const routes = track ? routesOf(history.lifeOf(track), n) : [];
   const taken = new Map(
     routes.flatMap((route) => route.transitions).map((each) => [Object.values(each).join(" "), each]),
   );
+  const near = numbers.slice(Math.max(position - STEPS_EACH_WAY, 0), position + STEPS_EACH_WAY);
   return {
     last,
     stops,
     marks,
-    steps: frames.slice(Math.max(position - STEPS_EACH_WAY, 0), position + STEPS_EACH_WAY).map(stepOf),
+    steps: near.map((each) => stepOf(turnAt(history, each))),
     visited: [...new Set(routes.flatMap((route) => route.states))],
     taken: [...taken.values()],
     latest: routes.at(-1)?.transitions ?? [],
-    moment: at === undefined ? undefined : momentOf(lastUpTo(history.frames, n) ?? history.frames[0]!),
+    moment: at === undefined ? undefined : momentOf(turnAt(history, n)),
   };
 }
 
 function storyOf(history: History, path: string, track: Track | undefined): Story {
   const known = stories.get(history);
-  if (known?.path === path && known.length === history.frames.length) return known;
-  const frames = track && (path || history.hasInnerArrays) ? framesOf(history, track) : history.frames;
+  if (known?.path === path && known.length === history.numbers.length) return known;
+  const numbers = track && (path || history.hasInnerArrays) ? numbersOf(history, track) : history.numbers;
+  const marked = [...history.failures, ...history.commands].filter((n) => numbers[countUpTo(numbers, n) - 1] === n);
   const story = {
     path,
-    length: history.frames.length,
-    frames,
-    stops: sample(frames, MOST_STOPS).map((frame) => frame.n),
+    length: history.numbers.length,
+    numbers,
+    stops: sample(numbers, MOST_STOPS),
     marks: sample(
-      history.marked.filter((frame) => lastUpTo(frames, frame.n) === frame),
+      marked.sort((a, b) => a - b),
       MOST_MARKS,
-    ).map(stepOf),
+    ).map((n) => stepOf(turnAt(history, n))),
   };
   stories.set(history, story);
   return story;
 }
 
 /** The record that admitted it, its own, and those within it. Of an inner array's shards, only the failures. */
-function framesOf(history: History, { execution, frames, children, bornAt }: Track): Frame[] {
-  const isTold = (frame: Frame): boolean => {
+function numbersOf(history: History, track: Track): number[] {
+  const isTold = (n: number, position: number): boolean => {
     let isInShard = false;
-    for (let each: Execution | undefined = frame.track.execution; each; each = each.parent) {
-      if (each === execution) return !isInShard || isFailure(frame);
-      isInShard ||= each.parent !== execution && each.parent?.kind === "array";
+    for (let each: Track | undefined = history.tracks[position]; each; each = each.parent) {
+      if (each === track) return !isInShard || history.failures.has(n);
+      isInShard ||= each.parent !== track && each.parent?.life!.execution.kind === "array";
     }
     return false;
   };
-  const admission = execution.parent ? [lastUpTo(history.frames, bornAt)!] : [];
-  return admission.concat(children ? history.frames.filter(isTold) : frames.slice(1));
+  const own = track.children
+    ? history.numbers.filter(isTold)
+    : history
+        .lifeOf(track)
+        .frames.slice(1)
+        .map(({ n }) => n);
+  return track.parent ? [track.bornAt].concat(own) : own;
 }
 
 /** Evenly spread, with the first and the last. */
@@ -86,9 +94,10 @@ function sample<Item>(items: Item[], most: number): Item[] {
 }
 
 /** In order, with each that repeats worked out once. */
-function routesOf({ execution, frames }: Track, n: number): Route[] {
+function routesOf(life: Life, n: number): Route[] {
+  const { execution, frames } = life;
   const { machine } = BEHAVIOURS[execution.kind];
-  const count = countUpTo(frames, n);
+  const count = life.countUpTo(n);
   const routes = new Map<string, Route>(count > 0 ? [["", routeOfBirth(machine, frames[0]!.state)]] : []);
   for (let position = 1; position < count; position++) {
     const [before, { state, event, at }] = [frames[position - 1]!, frames[position]!];
@@ -101,31 +110,32 @@ function routesOf({ execution, frames }: Track, n: number): Route[] {
   return [...routes.values()];
 }
 
-function previousOf(frame: Frame): Frame {
-  const { frames } = frame.track;
-  return frames[countUpTo(frames, frame.n) - 2] ?? frames[0]!;
+/** The execution of one record, just before it and just after. */
+interface Turn {
+  path: string;
+  before: Frame;
+  after: Frame;
 }
 
-function stepOf(frame: Frame): Step {
-  const { n, at, track, event, state } = frame;
-  const from = event!.type === "accepted" ? undefined : previousOf(frame).state;
-  return {
-    n,
-    at,
-    path: track.execution.path,
-    type: event!.type,
-    from,
-    to: state,
-    failed: isFailure(frame) || undefined,
-  };
+function turnAt(history: History, at: number): Turn {
+  const { n, track } = history.recordAt(at);
+  const life = history.lifeOf(track);
+  const count = Math.max(life.countUpTo(n), 2);
+  return { path: life.execution.path, before: life.frames[count - 2]!, after: life.frames[count - 1]! };
 }
 
-function momentOf(frame: Frame): Moment {
+function stepOf({ path, before, after: { n, at, event, state } }: Turn): Step {
+  const from = event!.type === "accepted" ? undefined : before.state;
+  return { n, at, path, type: event!.type, from, to: state, failed: isFailure(event!) || undefined };
+}
+
+function momentOf(turn: Turn): Moment {
+  const { event, context, effects = [], deadline } = turn.after;
   return {
-    ...stepOf(frame),
-    event: frame.event as unknown as JsonObject,
-    changes: changesBetween(previousOf(frame).context, frame.context),
-    effects: frame.effects?.map((effect) => effect.type) ?? [],
-    deadline: frame.deadline && { name: frame.deadline.name, at: frame.deadline.at },
+    ...stepOf(turn),
+    event: event as unknown as JsonObject,
+    changes: changesBetween(turn.before.context, context),
+    effects: effects.map((effect) => effect.type),
+    deadline: deadline && { name: deadline.name, at: deadline.at },
   };
 }

@@ -3,9 +3,16 @@ import { graphIn } from "../../machines/workflow/changes.js";
 import type { Grid } from "../../spec/scene.js";
 import type { Execution } from "../run/execution.js";
 
-/** The little that a cell needs of a child, and where it is known, the record from which it stood so. */
-export type Standing = Pick<Execution, "state" | "status" | "context"> & { n?: number };
-export type Peek = (parent: Execution, key: string | number) => Standing | undefined;
+type Standing = Pick<Execution, "state" | "status" | "context">;
+
+export interface Cell {
+  character: string;
+  ranMs: number;
+  /** A record by which it had ended, if it has. */
+  endedAt: number | undefined;
+}
+
+export type Peek = (parent: Execution, key: string | number) => Cell | undefined;
 
 const MOST_STRAGGLERS = 8;
 /** A success is a shade darker for each of these multiples of the median that it passes. */
@@ -36,7 +43,7 @@ function endedOf({ context }: Execution, size: number): Ended {
 }
 
 /** Just after record `n`. */
-export function gridOf(parent: Execution, n: number, now: number, peek: Peek): Grid {
+export function gridOf(parent: Execution, n: number, peek: Peek): Grid {
   const names = parent.is("workflow") ? [...graphIn(parent.context).keys()] : undefined;
   const [size, admitted] = parent.is("array")
     ? [parent.context.plan.size, parent.context.next]
@@ -47,10 +54,10 @@ export function gridOf(parent: Execution, n: number, now: number, peek: Peek): G
     if (ended.from[index]! <= n) continue;
     const key = names?.[index] ?? index;
     const child = index < admitted ? peek(parent, key) : undefined;
-    cells[index] = (child ? cellOf(child) : cellOfAbsent(parent, key)).charCodeAt(0);
-    ranMs[index] = cells[index] === SUCCEEDED || cells[index] === RUNNING ? runningMs(child!, now) : 0;
-    if (!child?.status.outcome) continue;
-    ended.from[index] = child.n ?? n;
+    cells[index] = (child?.character ?? characterOfAbsent(parent, key)).charCodeAt(0);
+    ranMs[index] = child?.ranMs ?? 0;
+    if (child?.endedAt === undefined) continue;
+    ended.from[index] = child.endedAt;
     ended.cells[index] = cells[index]!;
     ended.ranMs[index] = ranMs[index]!;
   }
@@ -81,13 +88,20 @@ function medianOfSuccesses(cells: Uint8Array, ranMs: Float64Array): number | und
 const WAITING = /^NotStarted|Waiting|Sleeping/;
 const ENDS = { Succeeded: "0", Failed: "f", Aborted: "a" };
 
-function cellOf({ state, status }: Standing): string {
+/** Of a child as it stood after record `n`. */
+export function cellOf(child: Standing, n: number, now: number): Cell {
+  const character = characterOf(child);
+  const ranMs = character === ENDS.Succeeded || character === "r" ? runningMs(child, now) : 0;
+  return { character, ranMs, endedAt: child.status.outcome ? n : undefined };
+}
+
+function characterOf({ state, status }: Standing): string {
   if (status.outcome) return ENDS[status.outcome.phase];
   if (WAITING.test(state)) return "w";
   return status.phase === "Running" ? "r" : "s";
 }
 
-function cellOfAbsent(parent: Execution, key: string | number): string {
+function characterOfAbsent(parent: Execution, key: string | number): string {
   if (parent.is("array")) {
     if (hasIndex(parent.context.plan.kept?.indexes, Number(key))) return "k";
     return parent.status.outcome ? "a" : ".";

@@ -10,7 +10,7 @@ import { nodeSummary } from "../run/node-tree.js";
 import type { Run } from "../run/run.js";
 import { briefOf, executionSummary, runSummary } from "../run/summary.js";
 import { shardUnit, unitOf, type Unit } from "../run/unit.js";
-import { gridOf, type Peek } from "./grid.js";
+import { cellOf, gridOf, type Peek } from "./grid.js";
 import { timelineOf } from "./timeline.js";
 
 /** More than this cannot be read as a graph, and take long to lay out. */
@@ -18,12 +18,7 @@ const NODES_IN_A_GRAPH = 150;
 const NODES_IN_A_SCENE = 500;
 
 /** One execution of a run as the inspector draws it. Its size is bounded but for a character for each child. */
-export function sceneOf(
-  run: Run,
-  path: string,
-  now: number,
-  peek: Peek = (parent, key) => run.childOf(parent, key),
-): Scene {
+export function sceneOf(run: Run, path: string, now: number, peek: Peek = peekInto(run, now)): Scene {
   const whole = runSummary(run);
   const base = { run: briefOf(whole), records: run.length, path, timeline: [] };
   const execution = run.find(path);
@@ -31,7 +26,7 @@ export function sceneOf(
 
   const hasGrid =
     execution.is("array") || (execution.is("workflow") && graphIn(execution.context).size > NODES_IN_A_GRAPH);
-  const grid = hasGrid ? gridOf(execution, run.length - 1, now, peek) : undefined;
+  const grid = hasGrid ? gridOf(execution, run.length - 1, peek) : undefined;
   const summary = path === "" && !execution.is("workflow") ? whole : executionSummary(run, execution, NODES_IN_A_SCENE);
   const nodes = execution.is("workflow") && !grid ? foreseen(run, execution, summary.nodes!) : undefined;
   const task = execution.is("task") ? execution.context : undefined;
@@ -45,6 +40,13 @@ export function sceneOf(
     containers: task?.attempts.findLast((attempt) => attempt.resource)?.resource!.containers,
     grid,
     ...timelineOf(run, execution, grid),
+  };
+}
+
+function peekInto(run: Run, now: number): Peek {
+  return (parent, key) => {
+    const child = run.childOf(parent, key);
+    return child && cellOf(child, run.length - 1, now);
   };
 }
 

@@ -7,7 +7,7 @@ import type { Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 
 const MOST_LANES = 300;
-/** Of a grid, beside its stragglers. */
+/** The most of a grid, beside its stragglers. */
 const SAMPLED_LANES = 40;
 
 export function timelineOf(run: Run, execution: Execution, grid?: Grid): Pick<Scene, "timeline" | "omittedLanes"> {
@@ -31,8 +31,10 @@ export function timelineOf(run: Run, execution: Execution, grid?: Grid): Pick<Sc
 function sampleOf({ cells, names, stragglers }: Grid): string[] {
   let admitted = cells.length;
   while (cells[admitted - 1] === ".") admitted--;
-  const length = Math.min(admitted, SAMPLED_LANES);
-  const sample = Array.from({ length }, (_, position) => Math.floor((position * admitted) / length));
+  // A round stride keeps to the same shards from one moment to the next.
+  const power = 10 ** Math.floor(Math.log10(Math.max(admitted / SAMPLED_LANES, 1)));
+  const stride = power * [1, 2, 5, 10].find((factor) => admitted <= power * factor * SAMPLED_LANES)!;
+  const sample = Array.from({ length: Math.ceil(admitted / stride) }, (_, position) => position * stride);
   const slow = stragglers.map(({ key }) => names?.indexOf(key) ?? Number(key));
   return [...new Set([...sample, ...slow])].sort((a, b) => a - b).map((index) => names?.[index] ?? String(index));
 }

@@ -89,12 +89,7 @@ export class NatsBulletin implements Bulletin {
   }
 
   async *oldestEvents(position: number): ReturnType<Bulletin["oldestEvents"]> {
-    for await (const { seq, info, subject } of scan(
-      this.connection,
-      STREAMS.events,
-      EVERY_SUBJECT,
-      position || 1,
-    )) {
+    for await (const { seq, info, subject } of scan(this.connection, STREAMS.events, EVERY_SUBJECT, position || 1)) {
       const [, , namespace, name] = subject.split(".") as [string, string, string, string];
       yield { position: seq, at: info.timestampNanos / 1e6, namespace, name };
     }

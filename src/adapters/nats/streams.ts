@@ -41,7 +41,12 @@ export function readerConfig(subject: string | undefined, from: number): Partial
 }
 
 /** What the stream holds now under that subject or under any, from a sequence on. */
-export function scan(connection: Connection, stream: string, subject: string | undefined, from: number): AsyncGenerator<JsMsg> {
+export function scan(
+  connection: Connection,
+  stream: string,
+  subject: string | undefined,
+  from: number,
+): AsyncGenerator<JsMsg> {
   return pull(connection, stream, readerConfig(subject, from));
 }
 

@@ -38,7 +38,11 @@ const isShort = ({ runs, next }: Page): boolean => runs.length < PAGE_SIZE && ne
 export function Runs(): ReactNode {
   const { namespace, phase, kind, label, text, cursor } = usePlace().params;
   const filters = { namespace, phase, kind, label, text };
-  const { data, error } = useData(withParams("api/runs", { ...filters, cursor }), (page) => (isShort(page) ? undefined : REFRESH_MS), fillPage);
+  const { data, error } = useData(
+    withParams("api/runs", { ...filters, cursor }),
+    (page) => (isShort(page) ? undefined : REFRESH_MS),
+    fillPage,
+  );
   useTitle("Runs");
   return (
     <main className="stack">

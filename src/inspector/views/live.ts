@@ -85,9 +85,16 @@ export class LiveSource implements Source {
         .ask(["read", summary.uid], () => this.replays.catchUp(summary, summary.settled))
         .catch(() => {});
 
-    const view = has(replayed) ? await replayed.thread.call("view", summary.uid, path, at) : sketchOf(summary, path);
+    const { thread, records, stop } = replayed;
+    // What has been read can be scrubbed already, while the summary stands for the end.
+    const view: View = has(replayed)
+      ? await thread.call("view", summary.uid, path, at)
+      : {
+          ...sketchOf(summary, path),
+          travel: records > 0 && at === undefined && !stop ? await thread.call("travel", summary.uid, path) : undefined,
+        };
     const faults = [...(view.faults ?? []), ...(replayed.stop ? [replayed.stop] : [])];
-    const isLoading = !view.travel || (summary.settled && !replayed.complete);
+    const isLoading = view.records === undefined || (summary.settled && !replayed.complete);
     // A parked run's summary says so, and its log cannot.
     const isParked = at === undefined && summary.waiting?.reason === "Parked";
     const execution = isParked && view.execution ? { ...view.execution, waiting: summary.waiting } : view.execution;

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Client } from "../../client/client.js";
 import { hasCode } from "../../client/errors.js";
 import type { RunId } from "../../spec/summary.js";
-import { MOST_OTHER_RECORDS } from "./room.js";
+import { MOST_OTHER_BYTES } from "./room.js";
 import { Thread } from "./thread.js";
 import type { Progress } from "./worker.js";
 
@@ -37,7 +37,7 @@ export class Replays {
     if (known && (!known.thread.ended || known.stop)) return known;
     this.runs.delete(uid);
     if (!this.thread || this.thread.ended) this.thread = new Thread();
-    const replayed = { thread: this.thread, records: 0, revision: 0 };
+    const replayed = { thread: this.thread, records: 0, revision: 0, bytes: 0 };
     this.runs.set(uid, replayed);
     return replayed;
   }
@@ -73,9 +73,9 @@ export class Replays {
   }
 
   private makeRoom(kept: string): void {
-    let records = 0;
+    let bytes = 0;
     for (const [uid, each] of [...this.runs.entries()]) {
-      if (uid !== kept && !each.reading && (records += each.records) > MOST_OTHER_RECORDS) this.runs.delete(uid);
+      if (uid !== kept && !each.reading && (bytes += each.bytes) > MOST_OTHER_BYTES) this.runs.delete(uid);
     }
   }
 }

@@ -4,6 +4,7 @@ import type { Store } from "../../actors/ports/store.js";
 import { executionAt, givenTo } from "../../actors/scene/given.js";
 import { History } from "../../actors/replay/history.js";
 import { ExportError, readExport, ReplayError, type LogRecord } from "../../actors/replay/index.js";
+import { runAt, sceneAt } from "../../actors/replay/past.js";
 import { travelOf } from "../../actors/replay/travel.js";
 import type { Commit } from "../../actors/run/records.js";
 import { Values } from "../../actors/values.js";
@@ -11,17 +12,18 @@ import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError } from "../../spec/queries.js";
 import type { Given, Travel, View } from "../../spec/scene.js";
 import type { RunId } from "../../spec/summary.js";
-import { MOST_RECORDS } from "./room.js";
+import { MOST_BYTES } from "./room.js";
 
 export interface Progress {
   /** One more than the number of the last record replayed. */
   records: number;
   revision: number;
+  bytes: number;
   /** Why it can go no further. */
   stop?: string;
 }
 
-interface Log extends Progress {
+interface Log extends Omit<Progress, "bytes"> {
   history: History;
   /** The start of a line whose end is in the next chunk. */
   rest: Buffer;
@@ -41,7 +43,7 @@ function logOf(id: string): Log {
 
 function replay(log: Log, records: LogRecord[]): void {
   for (const record of records) {
-    if (log.history.frames.length === MOST_RECORDS)
+    if (log.history.bytes > MOST_BYTES)
       log.stop ??= `Time travel ends at record ${log.records - 1}, its limit. \`sortie replay\` goes further.`;
     if (log.stop) return;
     try {
@@ -66,7 +68,7 @@ const methods = {
       replay(log, (parseJson(line.slice(space + 1)) as unknown as Commit).records);
       log.revision = Number(line.slice(0, space));
     }
-    return { records: log.records, revision: log.revision, stop: log.stop };
+    return { records: log.records, revision: log.revision, bytes: log.history.bytes, stop: log.stop };
   },
 
   load(id: string, text: string): RunId {
@@ -83,12 +85,13 @@ const methods = {
   view(id: string, path: string, at?: number): View {
     const { history } = logOf(id);
     const travel = travelOf(history, path, at);
-    const { n, at: now } = travel.moment ?? history.frames.at(-1)!;
-    return { ...history.scene(path, n, now), travel, faults: history.faults };
+    const { n, at: now } = travel.moment ?? { n: history.last, at: history.time };
+    return { ...sceneAt(history, path, n, now), travel, faults: history.faults };
   },
 
   given(id: string, path: string): Promise<Given> {
-    const { run } = logOf(id).history;
+    const { history } = logOf(id);
+    const run = runAt(history, history.last);
     return givenTo(noValues, run, executionAt(run, path));
   },
 
