@@ -51,7 +51,8 @@ export default async function (bench: Bench): Promise<Figure[]> {
         await sortie.settled(name);
         const before = residentMb();
         const { page, ms: opened } = await open(url);
-        const indexed = opened + (await milliseconds(() => page.evaluate(shows("[type=range]"))));
+        const begun = opened + (await milliseconds(() => page.evaluate(shows("[type=range]"))));
+        const indexed = begun + (await milliseconds(() => page.evaluate(shows(".position:not([title])"))));
         const scrubs: number[] = [];
         for (let scrub = 0; scrub < SCRUBS; scrub++)
           scrubs.push(await page.evaluate(`(${SCRUB})(${((scrub * 7 + 3) % SCRUBS) / SCRUBS})`));
@@ -59,7 +60,7 @@ export default async function (bench: Bench): Promise<Figure[]> {
         await page.context().close();
         await sortie.kill();
 
-        return { opened, indexed, scrubs, memory, openedLive: live.ms };
+        return { opened, begun, indexed, scrubs, memory, openedLive: live.ms };
       },
     },
     { warmUp: 0 },
@@ -78,7 +79,12 @@ export default async function (bench: Bench): Promise<Figure[]> {
       samples: samples.map((each) => each.openedLive),
       goals: [goal.atMost(2000)],
     },
-    { work: `${run}: from opening until it can scrub`, unit: "s", samples: samples.map((each) => each.indexed / 1000) },
+    { work: `${run}: from opening until it can scrub`, unit: "s", samples: samples.map((each) => each.begun / 1000) },
+    {
+      work: `${run}: and until it can scrub to the end`,
+      unit: "s",
+      samples: samples.map((each) => each.indexed / 1000),
+    },
     { work: `${run}: scrub`, unit: "ms", samples: samples.flatMap((each) => each.scrubs), goals: [goal.atMost(200)] },
     {
       work: `${run}: slowest of ${SCRUBS} scrubs`,

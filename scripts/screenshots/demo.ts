@@ -42,7 +42,7 @@ export async function startDemo() {
       const file = join(stateDir, `${name}.jsonl`);
       await pipeline(client.export(name), createWriteStream(file));
       started.push(await start("inspect", file, "--no-open"));
-      return started.at(-1)!.printed;
+      return started.at(-1)!.printed.split("#")[0]!;
     },
 
     async stop() {

@@ -16,6 +16,7 @@ export const VIEWS: Record<string, [hash: string, act?: (page: Page) => Promise<
   "task-waiting": ["/runs/default/embed-catalog"],
   array: ["/runs/default/resize-photos"],
   "array-past": ["/runs/default/resize-photos?at=2100"],
+  "array-events": ["/runs/default/resize-photos?at=2100&tab=events&show=statechart"],
   shard: ["/runs/default/resize-photos?path=77"],
   workflow: ["/runs/default/release-42"],
   "workflow-past": ["/runs/default/release-42", click(/failed in train/)],

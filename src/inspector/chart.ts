@@ -1,4 +1,4 @@
-import type { AnyStateMachine, AnyStateNode, AnyTransitionDefinition } from "xstate";
+import { and, not, or, type AnyStateMachine, type AnyStateNode, type AnyTransitionDefinition } from "xstate";
 import { BEHAVIOURS } from "../actors/run/execution.js";
 import { poolMachine } from "../machines/pool/machine.js";
 
@@ -50,16 +50,21 @@ function labelOf({ eventType, guard }: AnyTransitionDefinition): string {
   return eventType || `[${guard === undefined ? "else" : describeGuard(guard)}]`;
 }
 
-/** XState's `and`, `or` and `not` are functions of those names, which keep their operands in `guards`. */
+type Combination = { check?: unknown; guards?: unknown[] };
+
+/** XState's combined guards, by the function that checks each. Their own names do not survive bundling. */
+const OPERATORS = new Map(
+  Object.entries({ and: and([]), or: or([]), not: not(() => true) }).map(([name, guard]) => [
+    (guard as Combination).check,
+    name,
+  ]),
+);
+
 function describeGuard(guard: unknown, isNested = false): string {
   if (typeof guard === "string") return guard;
-  const { name, guards, type, params } = guard as {
-    name?: string;
-    guards?: unknown[];
-    type?: string;
-    params?: unknown;
-  };
-  if (!guards) return typeof params === "string" ? `${type} ${params}` : (type ?? name!);
+  const { check, guards, type, params } = guard as Combination & { type?: string; params?: unknown };
+  if (!guards) return typeof params === "string" ? `${type} ${params}` : (type ?? "guard");
+  const name = OPERATORS.get(check);
   const operands = guards.map((each) => describeGuard(each, true));
   if (name === "not") return `not ${operands[0]}`;
   return isNested ? `(${operands.join(` ${name} `)})` : operands.join(` ${name} `);

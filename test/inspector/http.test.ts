@@ -3,6 +3,7 @@ import { get } from "node:http";
 import { promisify } from "node:util";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import { charts } from "../../src/inspector/chart.js";
 import { eventually, task } from "../support/cli.js";
 import { documentOf, inspect, shell, startInspector, type Inspector } from "./support.js";
 
@@ -214,4 +215,8 @@ test("inspect serves the page itself for an engine named by its NATS, and refuse
   expect(junk).toMatchObject({ code: 2, stderr: expect.stringContaining("junk.jsonl: line 1 is not a record") });
   expect(chart.stdout).toContain("Started_WaitingForSignal --> Terminal_Succeeded: signalled\n");
   expect(unknown).toMatchObject({ code: 2, stderr: expect.stringContaining("task") });
+});
+
+test("the built engine draws the machines as their source has them", async () => {
+  expect(await it.json("/api/machines")).toEqual(charts());
 });

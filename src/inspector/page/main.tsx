@@ -48,7 +48,9 @@ function Page(): ReactNode {
   return (
     <main>
       <Empty title="There is no such page">
-        <a href="#/runs">See the runs</a>
+        <a className="button" href="#/runs">
+          See the runs
+        </a>
       </Empty>
     </main>
   );
@@ -106,6 +108,7 @@ function SignIn(): ReactNode {
           <input
             type="password"
             aria-label="Token"
+            placeholder="Token"
             autoComplete="off"
             required
             value={token}

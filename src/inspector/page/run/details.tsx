@@ -14,6 +14,11 @@ import { Schedule, Workers } from "./standing.js";
 
 const MOST_SHOWN_BYTES = 256 * 1024;
 
+/** The side column is then long, so `About` goes in the other. */
+export function isCrowded({ view: { execution, travel } }: Stage): boolean {
+  return execution !== undefined && (travel?.moment !== undefined || !!execution.attempts?.length);
+}
+
 export function Details(stage: Stage): ReactNode {
   const { execution, why, plugin, travel } = stage.view;
   if (!execution) return <About {...stage} />;
@@ -42,7 +47,7 @@ export function Details(stage: Stage): ReactNode {
       {execution.schedule && <Schedule schedule={execution.schedule} />}
       {execution.pipeline && <Workers pipeline={execution.pipeline} />}
       <Inputs {...stage} />
-      <About {...stage} />
+      {!isCrowded(stage) && <About {...stage} />}
       {plugin && (
         <Card title="Plugin state" tools={<span className="tag">{`${plugin.id}, version ${plugin.version}`}</span>}>
           <JsonView value={plugin.state} />
@@ -158,7 +163,7 @@ function Attempt({ view, now, attempt, isLatest }: Stage & { attempt: AttemptSum
   );
 }
 
-function About({ view, now }: Stage): ReactNode {
+export function About({ view, now }: Stage): ReactNode {
   const { run, execution, path, grid } = view;
   const { file } = useSession();
   const other = (name: string | undefined, at?: string): ReactNode =>

@@ -18,7 +18,7 @@ function Transition({ step: { from, to } }: { step: Step }): ReactNode {
   );
 }
 
-export function Events({ view: { travel, run } }: Stage): ReactNode {
+export function Events({ view: { travel, run, path } }: Stage): ReactNode {
   const list = useRef<HTMLDivElement>(null);
   const n = travel?.moment?.n;
   useLayoutEffect(() => {
@@ -26,12 +26,13 @@ export function Events({ view: { travel, run } }: Stage): ReactNode {
     box?.scrollTo(0, row ? row.offsetTop - box.clientHeight / 2 : box.scrollHeight);
   }, [n, travel?.last]);
   if (!travel) return <Note>Events show here once the log has been read. See the bar below.</Note>;
+  const isAlone = travel.steps.every((step) => step.path === path);
   return (
     <div ref={list} className="scroller">
       <table className="events">
         <thead>
           <tr>
-            {["No.", "Time", "Execution", "Event", "State"].map((heading) => (
+            {["No.", "Time", ...(isAlone ? [] : ["Execution"]), "Event", "State"].map((heading) => (
               <th key={heading}>{heading}</th>
             ))}
           </tr>
@@ -46,7 +47,7 @@ export function Events({ view: { travel, run } }: Stage): ReactNode {
             >
               <td className="soft">{count(step.n)}</td>
               <td className="soft">+{lasting(step.at - Date.parse(run.createdAt))}</td>
-              <td className={step.path ? undefined : "soft"}>{step.path || run.name}</td>
+              {!isAlone && <td className={step.path ? undefined : "soft"}>{step.path || run.name}</td>}
               <td className={step.failed ? "failed" : undefined}>
                 <code>{step.type}</code>
                 {step.failed && <Icon name="Failed" />}

@@ -9,7 +9,7 @@ import { adjust, usePlace } from "../router.js";
 import { useSession, useTitle } from "../session.js";
 import { Card, chosenOf, Empty, Note, Problem, Tabs } from "../ui/blocks.js";
 import { describeCounts, toneOf } from "../ui/phase.js";
-import { Details } from "./details.js";
+import { About, Details, isCrowded } from "./details.js";
 import { Events, MomentCard } from "./events.js";
 import { Gates } from "./gates.js";
 import { Heading } from "./heading.js";
@@ -69,6 +69,7 @@ export function RunPage({ run }: { run: RunQuery }): ReactNode {
             <Causes {...stage} />
             <ScheduledRuns {...stage} />
             {view.execution && <Panels {...stage} />}
+            {isCrowded(stage) && <About {...stage} />}
           </div>
           <aside className="stack">
             <MomentCard {...stage} />
@@ -160,7 +161,7 @@ function Panels(stage: Stage): ReactNode {
   ];
   const chosen = chosenOf(names, params.tab);
   return (
-    <Card title={<Tabs names={names} chosen={chosen} choose={(tab) => adjust({ tab })} />}>
+    <Card className="panels" title={<Tabs names={names} chosen={chosen} choose={(tab) => adjust({ tab })} />}>
       {chosen === "logs" && <Logs {...stage} />}
       {chosen === "timeline" && <Timeline {...stage} />}
       {chosen === "events" && <Events {...stage} />}

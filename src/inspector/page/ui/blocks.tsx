@@ -6,14 +6,16 @@ import { Icon } from "./icons.js";
 export function Card({
   title,
   tools,
+  className = "",
   children,
 }: {
   title: ReactNode;
   tools?: ReactNode;
+  className?: string;
   children: ReactNode;
 }): ReactNode {
   return (
-    <section className="card" aria-label={typeof title === "string" ? title : undefined}>
+    <section className={`card ${className}`} aria-label={typeof title === "string" ? title : undefined}>
       <header>
         {typeof title === "string" ? <h2>{title}</h2> : title}
         {tools && <div className="row">{tools}</div>}
