@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { NatsConnection } from "nats";
+import { publishWithId } from "../../src/adapters/nats/deduplicated.js";
 import type { Pod } from "../../src/spec/kubernetes.js";
 import { BUSYBOX } from "../support/cluster.js";
 import { envOf, type Fate } from "../support/fates.js";
@@ -63,10 +64,10 @@ export async function submitUntil(
   random: Random,
   everyMs: number,
 ) {
-  const stream = nats.jetstream({ timeout: 3000 });
+  const jetStream = nats.jetstream({ timeout: 3000 });
   const promised: Promised[] = [];
   const publish = (subject: string, body: object, msgID: string) =>
-    persist(() => stream.publish(subject, JSON.stringify(body), { msgID }));
+    persist(() => publishWithId({ jetStream }, subject, Buffer.from(JSON.stringify(body)), msgID));
   const submit = (kind: string, metadata: object, spec: object, id: string) =>
     publish(`sortie.submit.${namespace}`, { apiVersion: "sortie.dev/v1", kind, metadata, spec }, id);
 
@@ -75,7 +76,7 @@ export async function submitUntil(
     const [mayAbort, isGenerated, pauseMs] = [random.chance(0.05), random.chance(0.5), random.between(0, 3000)];
     const name = `run-${n}-x`;
     const metadata = isGenerated && !gate && !mayAbort ? { generateName: name } : { name };
-    const { seq: sequence } = await submit(kind, metadata, spec, name);
+    const sequence = await submit(kind, metadata, spec, name);
     promised.push({ name, sequence, outputs, mayAbort });
     await delay(pauseMs);
     const control = `sortie.control.${namespace}.${name}`;

@@ -4,6 +4,7 @@ import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import type { RunId } from "../../spec/summary.js";
 import { isWrongSequence, type Connection } from "./connection.js";
+import { InDoubt, publishWithId } from "./deduplicated.js";
 import { scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
@@ -24,11 +25,11 @@ export class NatsBulletin implements Bulletin {
     const { connection } = this;
     const subject = SUBJECTS.events(event.data.namespace, event.data.name);
     const data = Buffer.from(stringifyJson(event));
-    await connection.persist(
-      signal,
-      () => connection.jetStream.publish(subject, data, { msgID: event.id }),
-      this.onError,
-    );
+    // Events may come twice, so one that is in doubt goes again without its id.
+    const withoutId = (error: unknown): Promise<unknown> =>
+      error instanceof InDoubt ? connection.jetStream.publish(subject, data) : Promise.reject(error);
+    const publish = (): Promise<unknown> => publishWithId(connection, subject, data, event.id).catch(withoutId);
+    await connection.persist(signal, publish, this.onError);
   }
 
   async file(run: SettledRun, signal: AbortSignal): Promise<void> {

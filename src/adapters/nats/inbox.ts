@@ -2,6 +2,7 @@ import { AckPolicy, nanos, nuid, type JsMsg } from "nats";
 import type { Inbox, InboxMessage } from "../../actors/ports/inbox.js";
 import type { Sender } from "../../actors/ports/sender.js";
 import type { Connection } from "./connection.js";
+import { publishWithId } from "./deduplicated.js";
 import { pull } from "./streams.js";
 import { STREAMS } from "./subjects.js";
 
@@ -20,7 +21,7 @@ export class NatsInbox implements Inbox, Sender {
   async send(address: string[], body: Uint8Array, msgID: string, signal: AbortSignal): Promise<void> {
     const { connection } = this;
     const subject = ["sortie", ...address].join(".");
-    await connection.persist(signal, () => connection.jetStream.publish(subject, body, { msgID }), this.onError);
+    await connection.persist(signal, () => publishWithId(connection, subject, body, msgID), this.onError);
   }
 
   consume(onMessage: (message: InboxMessage) => void, signal: AbortSignal): void {

@@ -6,6 +6,7 @@ import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError, STORE_FULL, type Downloads, type Queries } from "../../spec/queries.js";
 import { apiCodeOf, Connection, isOutOfRoom } from "./connection.js";
+import { publishWithId } from "./deduplicated.js";
 import { eventsInLines, eventStream, follow, type EventSource } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
@@ -120,7 +121,7 @@ async function post(connection: Connection, subject: string, value: unknown): Pr
   const data = Buffer.from(stringifyJson(value));
   for (let tried = 1; ; tried++) {
     try {
-      return { sequence: (await connection.once(() => connection.jetStream.publish(subject, data, { msgID }))).seq };
+      return { sequence: await connection.once(() => publishWithId(connection, subject, data, msgID)) };
     } catch (error) {
       if (isOutOfRoom(error)) throw new QueryError("Unavailable", STORE_FULL);
       if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
