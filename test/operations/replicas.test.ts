@@ -44,7 +44,17 @@ test("an engine that starts before its cluster has formed waits, and gives every
     expect(bytes / 3 / (1_200_000 + 2 ** 20)).toBeCloseTo(1, 1);
   });
   expect([await ports.isServing(), ports.capacity.isFull]).toEqual([true, false]);
-  await Promise.all(others.map((server) => server.stop("SIGKILL")));
+
+  // The cluster goes on giving a third of the readers to a server that has died.
+  await others[0].stop("SIGKILL");
+  const read = async () => {
+    for await (const entry of ports.journal.read("a")) return entry.body;
+  };
+  await ports.journal.append("a", "kept", 0, new AbortController().signal);
+  await eventually(read);
+  expect(await Promise.all(Array.from({ length: 12 }, read))).toEqual(Array(12).fill("kept"));
+
+  await others[1].stop("SIGKILL");
   await eventually(async () => expect(await ports.isServing()).toBe(false));
 }, 120_000);
 

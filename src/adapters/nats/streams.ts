@@ -1,8 +1,10 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import {
   AckPolicy,
   DeliverPolicy,
   nanos,
   type ConsumerConfig,
+  type ConsumerInfo,
   type JsMsg,
   type MsgRequest,
   type StoredMsg,
@@ -14,6 +16,8 @@ const MESSAGE_NOT_FOUND = 10037;
 /** Messages are up to 1 MiB, and a server cuts off a client that has 64 MiB waiting. */
 const BATCH = 48;
 const PULL_MS = 10_000;
+/** The first request's time-out ends the tries, so this allows ten. */
+const PLACEMENT_MS = 500;
 
 /** The stream's leader answers, so it is never a replica's stale view. */
 export function storedMessage(
@@ -51,6 +55,28 @@ export function scan(
 }
 
 /**
+ * For a minute or two after a server dies, a cluster still picks it to host a consumer with one replica, and the request
+ * is never answered. So while none has an answer, another is made, and the first consumer to appear is the one kept.
+ */
+async function addConsumer(
+  { nats, manager: { consumers } }: Connection,
+  stream: string,
+  config: Partial<ConsumerConfig>,
+): Promise<ConsumerInfo> {
+  const requests = [consumers.add(stream, config)];
+  if (config.num_replicas !== 1 || !nats.info?.cluster) return requests[0]!;
+  let kept: ConsumerInfo | undefined;
+  try {
+    while (!(kept = await Promise.race([...requests, sleep(PLACEMENT_MS, undefined, { ref: false })])))
+      requests.push(consumers.add(stream, config));
+    return kept;
+  } finally {
+    for (const request of requests)
+      request.then((info) => info !== kept && consumers.delete(stream, info.name)).catch(() => undefined);
+  }
+}
+
+/**
  * Makes a consumer and gives its messages: those there are now, or with a signal, all until that is aborted.
  * It throws rather than skip one, so the caller starts again from what it has.
  */
@@ -60,8 +86,8 @@ export async function* pull(
   config: Partial<ConsumerConfig>,
   signal?: AbortSignal,
 ): AsyncGenerator<JsMsg> {
-  const { manager, jetStream, interrupted } = connection;
-  const info = await manager.consumers.add(stream, config);
+  const { jetStream, interrupted } = connection;
+  const info = await addConsumer(connection, stream, config);
   const consumer = jetStream.consumers.getPullConsumerFor(info);
   let remaining = signal ? Infinity : info.num_pending;
   let delivered = 0;
