@@ -130,7 +130,7 @@ function definitionBeside(documents: Document[], { metadata, spec }: Document): 
 
 export function parseItems(text: string, file: string): Json[] {
   if (!file.endsWith(".json") && (file.endsWith(".txt") || !/^\s*\[/.test(text))) {
-    const lines = text.split(/\r?\n/);
+    const lines = text.split(/\r\n?|\n/);
     return lines.slice(0, lines.findLastIndex((line) => line.trim() !== "") + 1);
   }
   try {
@@ -140,7 +140,7 @@ export function parseItems(text: string, file: string): Json[] {
   } catch (error) {
     throw new SortieError(
       "Invalid",
-      `${file} is not a JSON list: ${(error as Error).message}. For lines of text, name it *.txt.`,
+      `${file} is not a JSON list: ${(error as Error).message.replace(/\s+/g, " ")}. For lines of text, name it *.txt.`,
     );
   }
 }

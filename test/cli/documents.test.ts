@@ -10,6 +10,7 @@ const recovered = (...set: [string, string][]) => recoveryOf(old, document, sett
 
 test.each([
   ["items", "a\r\n\r\n b \r\n\r\n \n", ["a", "", " b "]],
+  ["items", "a\rb\r", ["a", "b"]],
   ["items", "", []],
   ["items", ' [1, "two", 9007199254740993]\n', [1, "two", 9007199254740993n]],
   ["items.txt", "[a] one\n007", ["[a] one", "007"]],
@@ -19,6 +20,7 @@ test.each([
 
 test("broken JSON is never taken for lines", () => {
   expect(() => parseItems("[1,\n2,", "items")).toThrow(/not a JSON list/);
+  expect(() => parseItems("[1,\n2,\n]", "items")).toThrow(/^items is not a JSON list.*txt\.$/);
   expect(() => parseItems('{"a": 1}', "items.json")).toThrow(/not a JSON list/);
 });
 
