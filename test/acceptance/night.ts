@@ -2,10 +2,11 @@ import { execFile } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { Commit } from "../../src/actors/run/records.js";
+import { Connection } from "../../src/adapters/nats/connection.js";
+import { scan } from "../../src/adapters/nats/streams.js";
 import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
 import { connect, type Client, type Summary } from "../../src/index.js";
 import { parseJson } from "../../src/spec/json.js";
-import { contentsOf } from "../chaos/audit.js";
 import { PodWitness } from "../chaos/pods.js";
 import { persist } from "../chaos/processes.js";
 import { BIN, type Rig } from "../chaos/rig.js";
@@ -43,7 +44,8 @@ export async function playNight(rig: Rig, plan: Plan) {
   const client = await connect({ natsUrl: rig.natsUrl, namespace });
   const sortie = async (...args: string[]) => {
     const env = { SORTIE_NATS_URL: rig.natsUrl };
-    return (await promisify(execFile)(process.execPath, [BIN, ...args, "-n", namespace], { env })).stdout;
+    return (await promisify(execFile)(process.execPath, [BIN, ...args, "-n", namespace], { env, maxBuffer: Infinity }))
+      .stdout;
   };
 
   let isCalm = false;
@@ -54,8 +56,10 @@ export async function playNight(rig: Rig, plan: Plan) {
   await strike(rig, plan, containers);
   isCalm = true;
   await until("a full pool after the faults", () => containers.lingering >= POOL.size);
+  say("The pool is full of the last shards");
   await delay(FULL_POOL_MS);
   await sortie("delete", "nightly");
+  say("The schedule is deleted, and the last shards may end");
   containers.letGo();
   const first = await ending;
   say(`${name} has ended as ${first.phase}`);
@@ -75,6 +79,8 @@ export async function playNight(rig: Rig, plan: Plan) {
   };
   // What has not come about by then fails its own condition.
   await until("everything to settle", isSettled).catch((error: Error) => say(error.message));
+  // It exits 1 on a fault.
+  for (const run of [first, recovery]) await sortie("replay", run.name, "--verify");
   const left = { pods: await podsLeft(), pool: (await client.pools())[0]! };
   watching.abort();
   await Promise.all([watched, kubelet.stop(), client.close()]);
@@ -128,16 +134,25 @@ async function compete(client: Client, namespace: string, isOver: () => boolean)
 }
 
 /** Every run that NATS has a log of. */
-async function storedRuns({ nats }: Rig) {
-  const logs = await persist(() => contentsOf(nats, STREAMS.log, SUBJECTS.log("run.>")));
-  const events = await persist(() => contentsOf(nats, STREAMS.events, SUBJECTS.events("*", "*")));
+async function storedRuns({ nats, natsUrl }: Rig) {
+  // The library's own reader can hang while a server is dead.
+  const connection = await Connection.open(natsUrl, "acceptance");
+  const contentsOf = async (stream: string, filter: string) => {
+    const bySubject: Record<string, string[]> = {};
+    for await (const message of scan(connection, stream, filter, 1))
+      (bySubject[message.subject] ??= []).push(message.string());
+    return bySubject;
+  };
+  const logs = await contentsOf(STREAMS.log, SUBJECTS.log("run.>"));
+  const events = await contentsOf(STREAMS.events, SUBJECTS.events("*", "*"));
+  await connection.close();
   return Promise.all(
-    [...logs].map(async ([subject, commits]) => {
+    Object.entries(logs).map(async ([subject, commits]) => {
       const [namespace, name] = subject.split(".").slice(-2) as [string, string];
       return {
         summary: (await nats.request(SUBJECTS.get(namespace, name), "", { timeout: PATIENCE_MS })).json<Summary>(),
         records: commits.flatMap((body) => (parseJson(body) as unknown as Commit).records),
-        events: (events.get(SUBJECTS.events(namespace, name)) ?? []).map((body) => JSON.parse(body)),
+        events: (events[SUBJECTS.events(namespace, name)] ?? []).map((body) => JSON.parse(body)),
       };
     }),
   );
