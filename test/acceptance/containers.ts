@@ -7,7 +7,7 @@ import { Random } from "../support/world/random.js";
 import { itemAt, MEMORY, OOM_SHARDS, POOL, scoreOf, SYSTEM_RETRIES } from "./work.js";
 
 const PREEMPTED_SHARE = 0.3;
-/** The array's last shards keep running until they are let go. They are more than the pool admits. */
+/** The array's last shards keep running until the faults are over. They are more than the pool admits. */
 export const LINGERING_SHARDS = POOL.size + 16;
 
 /** What the stand-in kubelet did with a pod. */
@@ -21,6 +21,13 @@ export interface Played {
   end: Fate["type"];
 }
 
+/** Keeps pods running until it is released. */
+export class Hold {
+  pods = 0;
+  release!: () => void;
+  readonly released = new Promise<void>((resolve) => (this.release = resolve));
+}
+
 /** Stands in for the tasks' programs. The seed fixes how each attempt ends. */
 export class Containers {
   readonly played: Played[] = [];
@@ -28,9 +35,9 @@ export class Containers {
   readonly hungry: number[];
   /** The highest index that has had a pod. */
   reached = 0;
-  lingering = 0;
-  letGo!: () => void;
-  private readonly isLetGo = new Promise<void>((resolve) => (this.letGo = resolve));
+  readonly lastShards = new Hold();
+  /** While there is one, it takes the other shards. */
+  hold?: Hold;
 
   constructor(
     private readonly seed: number,
@@ -60,12 +67,13 @@ export class Containers {
 
     if (role === "team") return { type: "run", next: delay(random.between(500, 3000), end) };
     this.reached = Math.max(this.reached, index);
-    if (index >= this.shards - LINGERING_SHARDS) {
-      this.lingering++;
-      return { type: "run", next: this.isLetGo.then(() => end) };
+    const hold = index >= this.shards - LINGERING_SHARDS ? this.lastShards : this.hold;
+    if (hold) {
+      hold.pods++;
+      return { type: "run", next: hold.released.then(() => end) };
     }
     // A pod that is seen to run costs the API server twice as much, so most end at once.
-    return random.chance(0.1) ? { type: "run", next: delay(random.between(100, 1000), end) } : end;
+    return random.chance(0.03) ? { type: "run", next: delay(random.between(100, 1000), end) } : end;
   };
 
   /** Gives the termination message. `list` and `reduce` use their volume instead. */

@@ -6,12 +6,12 @@ import { parseArgs } from "node:util";
 import { startRig, type Rig } from "../chaos/rig.js";
 import { natsProgram } from "../support/nats.js";
 import { CONDITIONS } from "./conditions.js";
-import { LINGERING_SHARDS } from "./containers.js";
 import { playNight } from "./night.js";
 import { POOL } from "./work.js";
 
 const LONGEST_NIGHT_MS = 20 * 60_000;
-const FEWEST_SHARDS = 2 * LINGERING_SHARDS;
+/** Enough to fill the pool after each fault. */
+const FEWEST_SHARDS = 1000;
 
 const { values: options } = parseArgs({
   options: {

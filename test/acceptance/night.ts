@@ -8,12 +8,12 @@ import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
 import { connect, type Client, type Summary } from "../../src/index.js";
 import { parseJson } from "../../src/spec/json.js";
 import { PodWitness } from "../chaos/pods.js";
-import { persist } from "../chaos/processes.js";
+import { persist, type Part } from "../chaos/processes.js";
 import { BIN, type Rig } from "../chaos/rig.js";
 import { startKubelet } from "../support/kubelet.js";
 import { Random } from "../support/world/random.js";
-import { Containers, LINGERING_SHARDS } from "./containers.js";
-import { MEMORY, POOL, QUOTAS, schedule, teamArray } from "./work.js";
+import { Containers, Hold, LINGERING_SHARDS } from "./containers.js";
+import { MEMORY, POOL, QUOTAS, schedule, TEAM_PARALLELISM, teamArray } from "./work.js";
 
 const PODS = "/api/v1/pods";
 /** For anything that must come about. Only a failing night waits that long. */
@@ -55,12 +55,12 @@ export async function playNight(rig: Rig, plan: Plan) {
   const ending = client.wait(name);
   await strike(rig, plan, containers);
   isCalm = true;
-  await until("a full pool after the faults", () => containers.lingering >= POOL.size);
+  await until("a full pool after the faults", () => containers.lastShards.pods >= POOL.size);
   say("The pool is full of the last shards");
   await delay(FULL_POOL_MS);
   await sortie("delete", "nightly");
   say("The schedule is deleted, and the last shards may end");
-  containers.letGo();
+  containers.lastShards.release();
   const first = await ending;
   say(`${name} has ended as ${first.phase}`);
 
@@ -98,6 +98,16 @@ async function strike(rig: Rig, { seed, shards, say }: Plan, containers: Contain
     for (let last = containers.reached; last < index; last = containers.reached)
       await until(`a shard after ${last}`, () => containers.reached > last);
   };
+  // Pods that end at once would hide a token that a fail-over had granted twice, so new ones stay until the pool is full.
+  const kill = async (part: Part) => {
+    const hold = (containers.hold = new Hold());
+    await part.end("SIGKILL");
+    const full = POOL.size - Object.keys(QUOTAS).length * TEAM_PARALLELISM;
+    await until(`a full pool without ${part.name}`, () => hold.pods + containers.lastShards.pods >= full);
+    await delay(FULL_POOL_MS);
+    containers.hold = undefined;
+    hold.release();
+  };
 
   await reach(5, 25);
   say(`At shard ${containers.reached}, the watches expire`);
@@ -107,13 +117,13 @@ async function strike(rig: Rig, { seed, shards, say }: Plan, containers: Contain
   await reach(30, 55);
   const [{ part }, terms] = [rig.leader(), rig.terms()];
   say(`At shard ${containers.reached}, the leading engine, ${part.name}, is killed`);
-  await part.end("SIGKILL");
+  await kill(part);
   await until("the other engine to lead", () => rig.terms() > terms);
 
   await reach(60, 85);
   const { cluster } = await persist(async () => (await rig.nats.jetstreamManager()).streams.info(STREAMS.log));
   say(`At shard ${containers.reached}, the leader of the log's stream, ${cluster!.leader}, is killed`);
-  await rig.servers.find((server) => server.part.name === cluster!.leader)!.part.end("SIGKILL");
+  await kill(rig.servers.find((server) => server.part.name === cluster!.leader)!.part);
   await reach(100, 100);
 }
 

@@ -8,7 +8,7 @@ export const MEMORY = { tooLittle: "1Gi", enough: "4Gi" };
 /** Each admits six of a team's pods. */
 export const QUOTAS = { vision: { pods: "6" }, speech: { "limits.memory": "6Gi" } };
 /** A little over the quota: a shard that waits for room holds a token that no pod shows. */
-const TEAM_PARALLELISM = 8;
+export const TEAM_PARALLELISM = 8;
 export const TEAM_SHARDS = 16;
 
 export const itemAt = (index: number) => 3 * index + 1;
