@@ -1,13 +1,14 @@
+import { CLEAN_UP_BACKLOG } from "../machines/execution.js";
 import type { Lease } from "./lease.js";
 import type { Clock } from "./ports/clock.js";
 import { ClusterError } from "./ports/cluster.js";
 
 /** Calls at once. The API server saturates well before this, and more would only queue there, out of our order. */
 const CONCURRENCY = 32;
-/** Clean-up takes one slot while anything was launched this recently, and every slot after that. */
-const BUSY_MS = 100;
-/** Past this backlog, clean-up goes first. */
-const CLEAN_UP_BACKLOG = 1800;
+/** Clean-up waits while this many launches have started within this time, which only a burst does. */
+const BURST = { launches: 16, ms: 100 };
+/** Past this backlog, clean-up goes first, and so before a run has to stop admitting. */
+const PRESSING_BACKLOG = CLEAN_UP_BACKLOG * 0.9;
 
 /** Stopping a pod and reading one are urgent. Clean-up is of what has already stopped. */
 export type Priority = "urgent" | "launch" | "cleanUp";
@@ -44,7 +45,9 @@ class Turns {
 export class ApiQueue {
   private readonly waiting = { urgent: new Turns(), launch: new Turns(), cleanUp: new Turns() };
   private readonly running = { urgent: 0, launch: 0, cleanUp: 0 };
-  private launchedAt = -Infinity;
+  /** Of the latest few, the oldest first. */
+  private readonly launchTimes = new Array<number>(BURST.launches).fill(-Infinity);
+  private awaitsCalm = false;
   private pausedUntil = 0;
   private isHeldBack = false;
 
@@ -78,7 +81,7 @@ export class ApiQueue {
   private dispatch(): void {
     while (!this.isHeldBack) {
       const priority = this.nextPriority();
-      if (!priority) return;
+      if (!priority) return this.awaitCalm();
       if (!this.lease.isHeld) return this.holdBack(this.lease.held());
       if (this.clock.now() < this.pausedUntil)
         return this.holdBack(new Promise((resolve) => this.clock.at(this.pausedUntil, resolve)));
@@ -94,15 +97,27 @@ export class ApiQueue {
     // No kind of call may take every slot from the others: a hundred thousand stops must not hold up one launch.
     const hasShare = (priority: Priority): boolean => running[priority] < CONCURRENCY / 2;
     if (waiting.urgent.size > 0 && (hasShare("urgent") || waiting.launch.size === 0)) return "urgent";
-    if (waiting.cleanUp.size > 0 && running.cleanUp === 0) return "cleanUp";
-    if (waiting.cleanUp.size > CLEAN_UP_BACKLOG && (running.launch > 0 || waiting.launch.size === 0)) return "cleanUp";
+    if (waiting.cleanUp.size > PRESSING_BACKLOG && (running.launch > 0 || waiting.launch.size === 0)) return "cleanUp";
     if (waiting.launch.size > 0) return "launch";
-    return waiting.cleanUp.size > 0 && this.clock.now() - this.launchedAt > BUSY_MS ? "cleanUp" : undefined;
+    return waiting.cleanUp.size > 0 && hasShare("cleanUp") && this.clock.now() >= this.calmAt ? "cleanUp" : undefined;
+  }
+
+  private get calmAt(): number {
+    return this.launchTimes[0]! + BURST.ms;
+  }
+
+  private awaitCalm(): void {
+    if (this.awaitsCalm || this.waiting.cleanUp.size === 0 || this.clock.now() >= this.calmAt) return;
+    this.awaitsCalm = true;
+    this.clock.at(this.calmAt, () => {
+      this.awaitsCalm = false;
+      this.dispatch();
+    });
   }
 
   private start(priority: Priority, call: Call): void {
     this.running[priority]++;
-    if (priority === "launch") this.launchedAt = this.clock.now();
+    if (priority === "launch") this.launchTimes.copyWithin(0, 1).fill(this.clock.now(), -1);
     void call.start().then(() => {
       this.running[priority]--;
       this.dispatch();

@@ -1,4 +1,5 @@
 import { setMaxListeners } from "node:events";
+import pLimit from "p-limit";
 import { durationMs } from "../spec/duration.js";
 import { POD, type Resource } from "../spec/kubernetes.js";
 import type { Api } from "../spec/queries.js";
@@ -31,6 +32,8 @@ import { Watcher } from "./watcher/index.js";
 
 const DEFAULT_SWEEP_INTERVAL = "1m";
 const PAUSE_AFTER_FAULT_MS = 1000;
+/** NATS syncs them one by one. More would only queue there, ahead of the lease's renewal and of commands. */
+const COMMITS_AT_ONCE = 64;
 
 export interface EngineOptions {
   /** Unique to this process. It names the leader, and the installation where this is its first engine. */
@@ -157,6 +160,7 @@ export class Engine {
       reaper,
       podTemplates: new PodTemplates(ports.cluster),
       followedLogs: new Set(),
+      commitTurn: pLimit(COMMITS_AT_ONCE),
     };
     const supervisor: Supervisor = new Supervisor(services, roster, lease);
     const retention: Retention = new Retention(services, lease);

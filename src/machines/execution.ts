@@ -96,7 +96,7 @@ export interface Behaviour<Machine extends AnyStateMachine, Event> {
 export const ADMISSION_BATCH = 250;
 
 /** Launches go before clean-up, so only this keeps ended children from filling the cluster with their pods. */
-export const CLEAN_UP_BACKLOG = 2000;
+export const CLEAN_UP_BACKLOG = 2500;
 
 /** For outputs that are known to be small. */
 export function inline(value: JsonObject): Outputs {

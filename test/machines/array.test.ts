@@ -33,7 +33,7 @@ describe("admission", () => {
 
   test("goes in bounded batches, and waits while too many ended shards still have pods", () => {
     expect(given().when(planned({ size: 100_000, parallelism: 100_000 })).step).toEqual(admitted(0, 250));
-    expect(given().when(planned({ size: 100_000 }), 2002).step).toBeUndefined();
+    expect(given().when(planned({ size: 100_000 }), 2502).step).toBeUndefined();
   });
 
   test("passes over the shards that a recovery kept", () => {

@@ -2,8 +2,8 @@
 export const PLANTED: Record<string, [file: string, right: string, wrong: string]> = {
   "acts before the commit": [
     "src/actors/host/run-host.ts",
-    "await this.commit();\n        this.expose(false);",
-    "for (const each of this.run.changed) this.jobs.reconcile(each, false);\nawait this.commit();\nthis.expose(false);",
+    "this.inputs = this.takeInputs(this.inputs);\n    this.takeSteps();",
+    "this.inputs = this.takeInputs(this.inputs);\nthis.takeSteps();\nfor (const each of this.run.changed) this.jobs.reconcile(each, false);",
   ],
   "writes past the fence": [
     "src/actors/host/run-host.ts",

@@ -40,11 +40,12 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
   const { scope, inputs } = await scopesOf(job).task(execution);
   const task = extended(renderTask(template, extended(scope, { attempt })), { inputs });
   const id = attemptIdOf(job, attempt);
+  const name = resourceName(id);
   const systemFailures = failuresBlamedOn(context, "system");
   const built = buildWith(plugin, {
     task,
     run: { labels: document.metadata.labels ?? {}, ...run.id },
-    name: resourceName(id),
+    name,
     attempt,
     index: context.policy?.cache ? cachedIndex(execution, { ...task, inputs: undefined }) : execution.index,
     failures: context.attempts.slice(0, attempt).map((earlier) => earlier.failure!),
@@ -59,7 +60,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
   checkStoreAccess(built.resource, services.config);
   const directory = document.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION];
   const annotations = directory === undefined ? undefined : { [WORKING_DIRECTORY_ANNOTATION]: directory };
-  return { ...built, resource: markAsOurs(built.resource, id, services.installation, annotations) };
+  return { ...built, resource: markAsOurs(built.resource, id, name, services.installation, annotations) };
 }
 
 function buildWith(plugin: Plugin, context: BuildContext): Blueprint {

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import {
   ATTEMPT_ANNOTATION,
   EXECUTION_ANNOTATION,
@@ -42,8 +42,7 @@ export function nameWithin({ name, uid }: RunId, path: string): string {
   const readable = `${name.slice(0, READABLE_CHARACTERS - slug.length)}-${slug}`
     .replaceAll(/-+/g, "-")
     .replace(/-$/, "");
-  const hash = createHash("sha256").update(`${uid}/${path}`).digest("hex").slice(0, 10);
-  return `${readable}-${hash}`;
+  return `${readable}-${hash("sha256", `${uid}/${path}`).slice(0, 10)}`;
 }
 
 /** Of the one resource that we make for it. Anything else with its marks is a worker, or somebody's copy. */
@@ -58,6 +57,7 @@ export function runLabels({ name, uid }: RunId, installation: string): Record<st
 export function markAsOurs(
   resource: Resource,
   id: AttemptId,
+  name: string,
   installation: string,
   annotations?: Record<string, string>,
 ): Resource {
@@ -65,7 +65,7 @@ export function markAsOurs(
   return {
     ...resource,
     metadata: extended(metadata, {
-      name: resourceName(id),
+      name,
       namespace: id.namespace,
       labels: extended(metadata.labels ?? {}, runLabels(id, installation)),
       annotations: extended(metadata.annotations ?? {}, {
@@ -111,7 +111,7 @@ export function executionKey({ namespace, name, uid }: RunId, path: string): str
 /** A node's name may be any text, which a file system may fold, refuse, or take for one of the store's own names. */
 function keyPart(name: string): string {
   if (/^[a-z0-9][-a-z0-9_]{0,23}$/.test(name)) return name;
-  return `_${createHash("sha256").update(name).digest("hex").slice(0, 20)}`;
+  return `_${hash("sha256", name).slice(0, 20)}`;
 }
 
 export function placeOf(id: AttemptId): Place {

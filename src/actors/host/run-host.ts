@@ -173,10 +173,7 @@ export class RunHost {
       this.expose(recovered);
       while (!this.isClosed && this.urgent.length + this.inputs.length + this.run.stirred.size > 0) {
         this.busySince = this.services.clock.now();
-        this.urgent = this.takeInputs(this.urgent);
-        this.inputs = this.takeInputs(this.inputs);
-        this.takeSteps();
-        await this.commit();
+        await (this.urgent.length > 0 ? this.commitInputs() : this.services.commitTurn(() => this.commitInputs()));
         this.expose(false);
       }
       this.isPumping = false;
@@ -184,6 +181,14 @@ export class RunHost {
     } catch (error) {
       this.crash(error);
     }
+  }
+
+  private async commitInputs(): Promise<void> {
+    if (this.isClosed) return;
+    this.urgent = this.takeInputs(this.urgent);
+    this.inputs = this.takeInputs(this.inputs);
+    this.takeSteps();
+    await this.commit();
   }
 
   /** Gives those that did not fit. */

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { isJsonObject, parseJson, stringifyJson, type Json } from "../../spec/json.js";
 import type { LogRecord } from "../run/records.js";
 
@@ -9,8 +9,11 @@ export class ExportError extends Error {
 /** A record as a line. `check` covers the rest of the line and the check before it, and `last` marks the end. */
 type Line = LogRecord & { last?: true; check?: string };
 
+const CHECK_CHARACTERS = 16;
+const CHECK_FIELD_CHARACTERS = ',"check":""'.length + CHECK_CHARACTERS;
+
 function checkOf(previous: string, text: string): string {
-  return createHash("sha256").update(previous).update(text).digest("hex").slice(0, 16);
+  return hash("sha256", previous + text).slice(0, CHECK_CHARACTERS);
 }
 
 /** JSON Lines, in which a change, a gap or a cut shows. It guards against accidents: it is no signature. */
@@ -44,13 +47,11 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
       damage.push(`line ${position + 1} is not a record`);
       continue;
     }
-    const { check, ...content } = line;
-    const { last, ...record } = content;
+    const { check, last, ...record } = line;
     const expected = (records.at(-1)?.n ?? -1) + 1;
     if (record.n !== expected)
       damage.push(`line ${position + 1} has record ${record.n}, so record ${expected} is missing or out of place`);
-    else if (check !== checkOf(previous, stringifyJson(content)))
-      damage.push(`line ${position + 1}: record ${record.n} was changed`);
+    else if (!isIntact(line, trimmed, previous)) damage.push(`line ${position + 1}: record ${record.n} was changed`);
     previous = String(check);
     complete = last === true;
     records.push(record);
@@ -58,6 +59,14 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
   if (records.length === 0) throw new ExportError("it has no records");
   if (!complete) damage.push(`the log is cut short after record ${records.at(-1)!.n}`);
   return { records, damage };
+}
+
+/** Only a line that some tool has laid out anew has to be written again to be checked. */
+function isIntact(line: Line, source: string, previous: string): boolean {
+  const asWritten = `${source.slice(0, source.lastIndexOf(',"check":'))}}`;
+  if (source.length === asWritten.length + CHECK_FIELD_CHARACTERS && line.check === checkOf(previous, asWritten))
+    return true;
+  return line.check === checkOf(previous, stringifyJson({ ...line, check: undefined }));
 }
 
 /** `export --json` prints the same records as one list. */

@@ -23,13 +23,15 @@ export async function replay(target: string, options: Globals & { until?: number
   const { records, damage } = await readLog(target, options);
   const machine = new Replay();
   const faults = [...damage];
-  let last: ReplayStep | undefined;
+  let last: LogRecord | undefined;
   let stuck = false;
   let diverged = false;
   for (const record of records) {
     if (record.n > until) break;
+    let divergence: string | undefined;
     try {
-      last = machine.step(record);
+      divergence = json || verify ? machine.apply(record) : printed(machine.step(record), records[0]!.at);
+      last = record;
     } catch (error) {
       if (!(error instanceof ReplayError)) throw error;
       faults.push(`The replay stops at record ${record.n}: ${error.message}`);
@@ -37,9 +39,8 @@ export async function replay(target: string, options: Globals & { until?: number
       break;
     }
     // Those after the first mostly follow from it, and a long log has thousands.
-    if (last.divergence && !diverged) faults.push(`The replay first diverges where ${last.divergence}`);
-    diverged ||= last.divergence !== undefined;
-    if (!json && !verify) stdout.print(describe(last, records[0]!.at));
+    if (divergence && !diverged) faults.push(`The replay first diverges where ${divergence}`);
+    diverged ||= divergence !== undefined;
   }
 
   if ((verify && faults.length > 0) || stuck || !last) {
@@ -57,8 +58,8 @@ export async function replay(target: string, options: Globals & { until?: number
     );
   else if (until === Infinity) stdout.printAll(["", `${summary.name} is in state ${summary.state}.`]);
   else {
-    const { n, path } = last.record;
-    const heading = `After record ${n}, ${path ? `${summary.nodes ? "the node" : "index"} ${path}` : summary.name} is in state ${last.to}, with this context:`;
+    const { n, path } = last;
+    const heading = `After record ${n}, ${path ? `${summary.nodes ? "the node" : "index"} ${path}` : summary.name} is in state ${machine.run.find(path)!.state}, with this context:`;
     stdout.printAll(["", heading, stringifyJson(plain(machine.contextOf(path)), 2)]);
   }
   return EXIT.ok;
@@ -87,6 +88,12 @@ function subjectOf(event: LogRecord["event"]): string {
   if (event.type === "nodesAdmitted") return ` ${describeNames(event.nodes)}`;
   if (event.type === "childEnded") return ` ${event.child} (${event.phase})`;
   return event.type === "signalReceived" ? ` ${event.node}` : "";
+}
+
+/** Gives how the step diverges, if it does. */
+function printed(step: ReplayStep, start: number): string | undefined {
+  stdout.print(describe(step, start));
+  return step.divergence;
 }
 
 function describe({ record, from, to, effects, deadline }: ReplayStep, start: number): Line {
