@@ -50,8 +50,9 @@ export function notServed(status: number, { kind }: ResourceKind): ClusterError 
 /** Gives a copy with an identity of its own, or refuses what cannot run here as written. */
 export function admit(directory: string, resource: Resource): Pod {
   if (!isPod(resource)) throw notServed(422, resource);
-  // As for an API server, a null is an absent field.
-  const pod = JSON.parse(stringifyJson(resource), (_, value: unknown) => value ?? undefined) as Pod;
+  // As for an API server, a null is an absent field. A reviver is slow, and few pods need one.
+  const text = stringifyJson(resource);
+  const pod = JSON.parse(text, text.includes("null") ? (_, value: unknown) => value ?? undefined : undefined) as Pod;
   const issue = podShape.safeParse(pod).error?.issues[0];
   if (issue) throw refusal(toDotPath(issue.path), issue.message);
   pod.metadata.uid = randomUUID();

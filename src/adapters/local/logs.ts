@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { open, type FileHandle } from "node:fs/promises";
-import { Readable } from "node:stream";
 import { setTimeout as delay } from "node:timers/promises";
 import type { LogOptions } from "../../actors/ports/cluster.js";
 
@@ -16,7 +15,7 @@ export async function openLog(
 ): Promise<AsyncIterable<Uint8Array> | undefined> {
   const following = follow === true && isRunning();
   // A container has a file only once it has written something.
-  if (!following && !existsSync(path)) return Readable.from([]);
+  if (!following && !existsSync(path)) return (async function* () {})();
   const file = await open(path, following ? "a+" : "r", 0o600).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== "ENOENT") throw error;
   });

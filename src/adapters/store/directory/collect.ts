@@ -1,4 +1,4 @@
-import { readdir, rename, rm } from "node:fs/promises";
+import { readdir, rename, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Place } from "../../../actors/ports/store.js";
 import type { Collected, CollectPlan } from "../../../spec/files.js";
@@ -39,7 +39,9 @@ export async function discardScratch(root: string, place: Place, plan: CollectPl
 
   async function prune(path: string): Promise<void> {
     if (outputs.has(path)) return;
-    if (!parents.has(path)) return rm(join(work, path), { recursive: true, force: true });
+    // Most are empty directories, and `rm` looks twice before it removes one.
+    if (!parents.has(path))
+      return rmdir(join(work, path)).catch(() => rm(join(work, path), { recursive: true, force: true }));
     if ((await probe(join(work, path))) !== "direct") return;
     for (const name of await readdir(join(work, path))) await prune(`${path}/${name}`);
   }

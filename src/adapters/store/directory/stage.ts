@@ -13,8 +13,8 @@ import {
   referenceTo,
   WORK,
 } from "../keys.js";
-import { ancestorsOf, type Input, type Layout, outputUnderFile } from "../layout.js";
-import { forEachConcurrently, hasCode, isExecutable, probe, walk } from "../tree.js";
+import { ancestorsOf, FILES, type Input, type Layout, outputUnderFile } from "../layout.js";
+import { forEachConcurrently, hasCode, ignoring, isExecutable, probe, walk } from "../tree.js";
 import { sync } from "./files.js";
 
 export interface Staging {
@@ -34,6 +34,10 @@ export interface Staging {
  */
 export async function prepare(staging: Staging): Promise<void> {
   const attempt = join(staging.root, checkedKey(staging.place.attempt));
+  if (isBare(staging)) {
+    await mkdir(join(attempt, WORK, FILES), { recursive: true }).catch(ignoring("EEXIST"));
+    return;
+  }
   const isNew = (await mkdir(attempt, { recursive: true })) !== undefined;
   if (!isNew && (await readdir(attempt)).some((name) => name === WORK || name === KEPT)) return;
 
@@ -47,6 +51,11 @@ export async function prepare(staging: Staging): Promise<void> {
     // Another call got there first.
     if (!hasCode(error, "ENOTEMPTY")) throw error;
   }
+}
+
+/** Most tasks need only an empty directory, which is made in one call, however often. */
+function isBare({ layout: { inputs, given, outputs }, checkpoint, shared }: Staging): boolean {
+  return inputs.length + given.length + outputs.length === 0 && !checkpoint && !shared;
 }
 
 async function fill(draft: string, staging: Staging): Promise<void> {
