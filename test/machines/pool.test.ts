@@ -133,6 +133,16 @@ describe("the fair queue", () => {
     expect(serve(queue, 2)).toEqual(["ax199999", "ax199998"]);
   });
 
+  test("reads no more of a long queue than is asked of its order", () => {
+    const read = new Set<string>();
+    const spied = (each: Request) => new Proxy(each, { get: (_, field) => (read.add(each.key), (each as any)[field]) });
+    const queue = queueOf([...many("ax", 1000), ...many("ay", 1000)].map(spied));
+    read.clear();
+    const [first, second, third] = queue.order(IDLE);
+    expect([first!.key, second!.key, third!.key]).toEqual(["ax0", "ay0", "ax1"]);
+    expect(read.size).toBe(3);
+  });
+
   test("foretells the order in which it serves", () => {
     const anyRequest = fc.record({
       namespace: fc.constantFrom("a", "b", "constructor"),

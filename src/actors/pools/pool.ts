@@ -34,6 +34,8 @@ export class Pool {
   private readonly queue: FairQueue;
   private readonly waiters = new Map<string, Waiter>();
   private granting = false;
+  /** As far as anybody has asked since the last change. */
+  private standings?: { order: Iterator<Request>; positions: Map<string, number>; holders: Map<string, TokenShare[]> };
 
   private constructor(
     readonly name: string,
@@ -116,14 +118,21 @@ export class Pool {
 
   standingOf(key: string, namespace: string): Waiting["pool"] {
     if (!this.waiters.has(key)) return undefined;
-    let position = 1;
-    for (const request of this.queue.order(this.context.usedBy)) {
-      if (request.key === key) break;
-      position++;
-    }
+    const { order, positions, holders } = (this.standings ??= {
+      order: this.queue.order(this.context.usedBy),
+      positions: new Map<string, number>(),
+      holders: new Map<string, TokenShare[]>(),
+    });
+    while (!positions.has(key)) positions.set((order.next().value as Request).key, positions.size + 1);
+    if (!holders.has(namespace)) holders.set(namespace, this.holdersSeenFrom(namespace));
+    return { name: this.name, size: this.context.size, position: positions.get(key)!, holders: holders.get(namespace)! };
+  }
+
+  private holdersSeenFrom(namespace: string): TokenShare[] {
     const seen = this.held().map((claim) => (claim.namespace === namespace ? claim : { ...claim, ...OTHERS }));
-    const holders = sharesOf(seen).sort((a, b) => b.tokens - a.tokens);
-    return { name: this.name, size: this.context.size, position, holders: holders.slice(0, HOLDERS_SHOWN) };
+    return sharesOf(seen)
+      .sort((a, b) => b.tokens - a.tokens)
+      .slice(0, HOLDERS_SHOWN);
   }
 
   private get context(): PoolContext {
@@ -146,7 +155,9 @@ export class Pool {
     );
   }
 
+  /** Follows every change. */
   private grant(): void {
+    this.standings = undefined;
     while (this.granting && this.actor.getSnapshot().matches("Available")) {
       const waiter = this.queue.peek(this.context.usedBy) as Waiter | undefined;
       if (!waiter) return;

@@ -21,6 +21,14 @@ interface Tenant {
   served: number;
 }
 
+/** A tenant that waits, with its requests in their order. */
+interface Contender {
+  tenant: Tenant;
+  request: Request;
+  later: Iterator<Request>;
+  served: number;
+}
+
 /**
  * Whose turn it is: the namespace that holds the least for its weight, then the highest priority in it, then each run
  * in turn. Nothing overtakes a request that is waiting for room, so small requests cannot starve a large one.
@@ -67,20 +75,8 @@ export class FairQueue {
   }
 
   /** The request whose turn it is. Call `serve` or `saveFor` with it. */
-  peek(usedBy: ReadonlyMap<string, number>, respectCaps = true): Request | undefined {
-    let best: { request: Request; load: number; served: number } | undefined;
-    for (const tenant of this.tenants.values()) {
-      if (tenant.lines.size === 0) continue;
-      const request = first(first(tenant.lines.get(tenant.priorities.at(-1)!)!.values()));
-      const used = usedBy.get(tenant.namespace) ?? 0;
-      if (respectCaps && used + request.tokens > tenant.cap) continue;
-      if (tenant === this.saving) return request;
-      const load = used / tenant.weight;
-      if (!best || load < best.load || (load === best.load && tenant.served < best.served)) {
-        best = { request, load, served: tenant.served };
-      }
-    }
-    return best?.request;
+  peek(usedBy: ReadonlyMap<string, number>): Request | undefined {
+    return choose(this.contenders(), usedBy, this.saving, true)?.request;
   }
 
   saveFor(request: Request): void {
@@ -99,26 +95,68 @@ export class FairQueue {
     tenant.served += request.tokens / tenant.weight;
   }
 
-  /** The order in which they would be served if nothing else came or went. */
+  /** The order in which they would be served if nothing else came or went. Only what is read of it costs anything. */
   *order(usedBy: ReadonlyMap<string, number>): Generator<Request> {
-    const copy = new FairQueue(this.shares);
-    for (const tenant of this.tenants.values()) {
-      for (const runs of tenant.lines.values())
-        for (const line of runs.values()) for (const request of line) copy.add(request);
-      const twin = copy.tenants.get(tenant.namespace);
-      if (twin) twin.served = tenant.served;
-      if (tenant === this.saving) copy.saving = twin;
-    }
+    const contenders = this.contenders();
     const used = new Map(usedBy);
-    for (let next; (next = copy.peek(used) ?? copy.peek(used, false));) {
-      copy.serve(next);
-      used.set(next.namespace, (used.get(next.namespace) ?? 0) + next.tokens);
-      yield next;
+    for (let { saving } = this; contenders.length > 0; saving = undefined) {
+      const next = choose(contenders, used, saving, true) ?? choose(contenders, used, saving, false)!;
+      const { request, tenant } = next;
+      yield request;
+      used.set(tenant.namespace, (used.get(tenant.namespace) ?? 0) + request.tokens);
+      next.served += request.tokens / tenant.weight;
+      const { done, value } = next.later.next();
+      if (done) contenders.splice(contenders.indexOf(next), 1);
+      else next.request = value;
     }
+  }
+
+  private contenders(): Contender[] {
+    const contenders: Contender[] = [];
+    for (const tenant of this.tenants.values()) {
+      if (tenant.lines.size === 0) continue;
+      const later = turnsOf(tenant);
+      contenders.push({ tenant, request: later.next().value as Request, later, served: tenant.served });
+    }
+    return contenders;
   }
 
   private shareOf(namespace: string): { weight?: number; cap?: number } {
     return this.shares && Object.hasOwn(this.shares, namespace) ? this.shares[namespace]! : {};
+  }
+}
+
+function choose(
+  contenders: Contender[],
+  usedBy: ReadonlyMap<string, number>,
+  saving: Tenant | undefined,
+  respectCaps: boolean,
+): Contender | undefined {
+  let best: Contender | undefined;
+  let least = Infinity;
+  for (const each of contenders) {
+    const used = usedBy.get(each.tenant.namespace) ?? 0;
+    if (respectCaps && used + each.request.tokens > each.tenant.cap) continue;
+    if (each.tenant === saving) return each;
+    const load = used / each.tenant.weight;
+    if (!best || load < least || (load === least && each.served < best.served)) [best, least] = [each, load];
+  }
+  return best;
+}
+
+function* turnsOf({ priorities, lines }: Tenant): Generator<Request> {
+  for (let at = priorities.length - 1; at >= 0; at--) {
+    const again: Iterator<Request>[] = [];
+    // The first round opens each line. An array's iteration reaches what is added on the way.
+    for (const round of [lines.get(priorities[at]!)!.values(), again]) {
+      for (const line of round) {
+        const rest = line instanceof Set ? line.values() : line;
+        const { done, value } = rest.next();
+        if (done) continue;
+        yield value;
+        again.push(rest);
+      }
+    }
   }
 }
 
@@ -131,11 +169,6 @@ function placeOf(value: number, sorted: number[]): number {
     else high = middle;
   }
   return low;
-}
-
-function first<Value>(values: Iterable<Value>): Value {
-  const [value] = values;
-  return value!;
 }
 
 function getOrAdd<Key, Value>(map: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
