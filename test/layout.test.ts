@@ -61,6 +61,7 @@ const LAYOUT: Record<string, Rule> = {
     libraries: ["node:*", "@aws-sdk/client-s3", "@aws-sdk/lib-storage", "p-limit", "zod"],
   },
   "adapters/metrics/": { ours: PORTS, libraries: ["prom-client"] },
+  "adapters/reader/": { ours: PORTS, libraries: ["node:*", "p-limit"] },
   "adapters/clock.ts": { ours: PORTS, libraries: ["node:*"] },
   "flyte/package.ts": { ours: ["spec/", "flyte/"], libraries: ["node:*", "@bufbuild/protobuf", "tar-stream"] },
   "flyte/": {

@@ -19,6 +19,7 @@ import type { Inbox } from "./ports/inbox.js";
 import type { Journal } from "./ports/journal.js";
 import type { Logger } from "./ports/logger.js";
 import type { Metrics } from "./ports/metrics.js";
+import type { Reader } from "./ports/reader.js";
 import type { Sender } from "./ports/sender.js";
 import type { DataStore, Store } from "./ports/store.js";
 import type { Retention } from "./retention/retention.js";
@@ -32,6 +33,8 @@ export interface Ports {
   logger: Logger;
   journal: Journal;
   inbox: Inbox;
+  /** Without it, messages are read in place. */
+  reader?: Reader;
   /** For the kubectl bridge. Absent where the cluster can have no custom resources. */
   sender?: Sender;
   bulletin: Bulletin;

@@ -9,6 +9,7 @@ import type { NatsFiles } from "../actors/ports/remote.js";
 import type { DataStore } from "../actors/ports/store.js";
 import { systemClock } from "../adapters/clock.js";
 import { openNats } from "../adapters/nats/index.js";
+import { reader } from "../adapters/reader/index.js";
 import { openDataStore } from "../adapters/store/index.js";
 import { PluginRegistry } from "../plugins/registry.js";
 import type { Config } from "../spec/config.js";
@@ -55,7 +56,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   metrics?.gauge(() => nats.readings());
   const sender = settings.backend === "kubernetes" ? nats.inbox : undefined;
   const engine = new Engine(
-    { ...nats, sender, clock: systemClock, logger, cluster, dataStore, plugins, config, launchHold, ...timed },
+    { ...nats, sender, reader, clock: systemClock, logger, cluster, dataStore, plugins, config, launchHold, ...timed },
     { id, alone, serve: nats.serve },
   );
   let stopped: Promise<void> | undefined;

@@ -63,8 +63,13 @@ export function reading<Result>(read: () => Result): Result {
   try {
     return read();
   } catch (error) {
-    throw error instanceof DocumentError ? new SortieError("InvalidDocument", error.message) : error;
+    return refuse(error);
   }
+}
+
+/** Throws what reading a document threw, as the SDK's own error. */
+export function refuse(error: unknown): never {
+  throw error instanceof DocumentError ? new SortieError("InvalidDocument", error.message) : error;
 }
 
 export function unknownInput(name: string, known: string[]): SortieError {

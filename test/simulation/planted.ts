@@ -12,8 +12,8 @@ export const PLANTED: Record<string, [file: string, right: string, wrong: string
   ],
   "acknowledges a message before it is applied": [
     "src/actors/intake/intake.ts",
-    "const job = this.read(message);",
-    "const job = this.read(message);\nmessage.acknowledge();",
+    "private enqueue(message: InboxMessage, job: Job): void {",
+    "private enqueue(message: InboxMessage, job: Job): void {\nmessage.acknowledge();",
   ],
   "applies a command each time that it is delivered": [
     "src/actors/intake/control.ts",

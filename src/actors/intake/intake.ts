@@ -34,6 +34,7 @@ interface Job {
 /** Applies the inbox: in order for each run, and side by side for different runs. */
 export class Intake {
   private readonly tails = new Map<string, Promise<void>>();
+  private reading = Promise.resolve();
 
   constructor(
     private readonly services: Services,
@@ -43,8 +44,14 @@ export class Intake {
     private readonly onAnswer: (message: InboxMessage, reply: Reply | undefined) => void,
   ) {}
 
+  /** Only a message that has been read says whose it is, so none is read before those ahead of it. */
   receive(message: InboxMessage): void {
-    const job = this.read(message);
+    this.reading = this.reading.then(async () => {
+      if (!this.services.signal.aborted) this.enqueue(message, await this.read(message));
+    });
+  }
+
+  private enqueue(message: InboxMessage, job: Job): void {
     const key = `${job.namespace}/${job.name}`;
     const barrier = `${job.namespace}/`;
     const earlier = job.isBarrier
@@ -58,7 +65,8 @@ export class Intake {
     this.tails.set(own, tail);
   }
 
-  private read(message: InboxMessage): Job {
+  private async read(message: InboxMessage): Promise<Job> {
+    const { reader = { readCommand, readDocument } } = this.services;
     const [verb, ...parts] = message.address;
     const [namespace = NO_NAME, name = NO_NAME] = parts.map((part) =>
       dnsLabel.safeParse(part).success ? part : NO_NAME,
@@ -76,11 +84,11 @@ export class Intake {
     }
     try {
       if (!isSubmit) {
-        const command = readCommand(message.body);
+        const command = await reader.readCommand(message.body);
         if (command.type === "deleteDefinition") return { namespace, name, isBarrier: true, handle: undefine };
         return { namespace, name, handle: (request) => control(request, command) };
       }
-      const document = readDocument(message.body);
+      const document = await reader.readDocument(message.body);
       const identity = identify(this.services.installation, message, document);
       return {
         namespace,

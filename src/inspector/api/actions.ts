@@ -1,4 +1,6 @@
 import * as z from "zod";
+import { reader } from "../../adapters/reader/index.js";
+import { refuse } from "../../client/prepare.js";
 import { commandSchema } from "../../spec/command.js";
 import { API_VERSION } from "../../spec/document.js";
 import { dnsLabel, jsonObject } from "../../spec/fields.js";
@@ -30,7 +32,10 @@ export const ACTIONS: Route[] = [
     query: z.strictObject(inNamespace.partial().shape),
     body: z.string().describe("One document, as YAML or JSON."),
     answer: accepted,
-    handle: ({ source, body, query, signal }) => engineOf(source).client.submit(body, { ...query, signal }),
+    async handle({ source, body, query, signal }) {
+      const { client } = engineOf(source);
+      return client.submit(await reader.readDocument(Buffer.from(body)).catch(refuse), { ...query, signal });
+    },
   }),
 
   route({
