@@ -91,10 +91,13 @@ export class Sortie {
 
   submit(spec: object): { name: string; accepted: Promise<unknown>; finished: Promise<Summary> } {
     const name = `run-${++this.runs}`;
-    const event = (type: string) =>
-      new Promise<Summary>((resolve) => this.events.once(`dev.sortie.run.${type} ${name}`, resolve));
     this.nats.publish(`sortie.submit.${this.namespace}`, documentOf({ name }, spec));
-    return { name, accepted: event("accepted"), finished: event("finished") };
+    return { name, accepted: this.event("run.accepted", name), finished: this.event("run.finished", name) };
+  }
+
+  /** The data of the run's next event of that type. */
+  event(type: string, name: string): Promise<Summary> {
+    return new Promise((resolve) => this.events.once(`dev.sortie.${type} ${name}`, resolve));
   }
 
   /** Resolves with the result, which must be a success. */

@@ -125,7 +125,12 @@ export class Pool {
     });
     while (!positions.has(key)) positions.set((order.next().value as Request).key, positions.size + 1);
     if (!holders.has(namespace)) holders.set(namespace, this.holdersSeenFrom(namespace));
-    return { name: this.name, size: this.context.size, position: positions.get(key)!, holders: holders.get(namespace)! };
+    return {
+      name: this.name,
+      size: this.context.size,
+      position: positions.get(key)!,
+      holders: holders.get(namespace)!,
+    };
   }
 
   private holdersSeenFrom(namespace: string): TokenShare[] {
