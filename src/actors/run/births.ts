@@ -33,9 +33,8 @@ export function childrenOf(parent: Execution, event: ExecutionEvent, at: number,
       shardBirths.set(parent.unit, { unit, input: inputOf(unit, limits) });
     }
     const { unit, input } = shardBirths.get(parent.unit)!;
-    return admittedShards(parent.context, event).map(
-      (index) => new Execution(unit, { at, ...input }, parent, String(index)),
-    );
+    const shared = { at, ...input };
+    return admittedShards(parent.context, event).map((index) => new Execution(unit, shared, parent, String(index)));
   }
   if (event.type !== "nodesAdmitted" || !parent.is("workflow")) return [];
   return event.nodes.map((name) => {

@@ -1,4 +1,4 @@
-import { createActor, type AnyActorRef, type AnyMachineSnapshot, type AnyStateMachine } from "xstate";
+import type { AnyMachineSnapshot, AnyStateMachine } from "xstate";
 import { arrayBehaviour } from "../../machines/array/intent.js";
 import type { ArrayContext } from "../../machines/array/types.js";
 import { childRunBehaviour, type ChildRunContext } from "../../machines/child-run/machine.js";
@@ -14,6 +14,7 @@ import type { TaskContext, TaskInput } from "../../machines/task/types.js";
 import { workflowBehaviour } from "../../machines/workflow/intent.js";
 import type { WorkflowContext } from "../../machines/workflow/types.js";
 import type { WorkflowTemplate } from "../../spec/workflow/schema.js";
+import { MachineActor, type Restored } from "./actor.js";
 import type { ExecutionEvent } from "./records.js";
 import type { Unit } from "./unit.js";
 
@@ -41,15 +42,6 @@ export const BEHAVIOURS = {
 
 const NO_INTENT: Intent = { effects: [] };
 
-/** Without an observer for errors, XState throws them from a timer and so ends the process. */
-const ERROR_OBSERVER = { error: (): void => undefined };
-
-/** Where a checkpoint has it. */
-export interface Restored {
-  state: string;
-  context: unknown;
-}
-
 export type ExecutionInput = TaskInput & { workflow?: WorkflowTemplate; spec?: object; restored?: Restored };
 
 /** One machine of a run. It has an actor from its admission until it is retired, and its last state after that. */
@@ -67,7 +59,8 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
   state!: string;
   context!: Contexts[Kind];
   status!: Status;
-  private actor: AnyActorRef | undefined;
+  /** Until it is retired. */
+  actor: MachineActor | undefined;
   private memory: Map<string, Promise<unknown>> | undefined;
 
   constructor(
@@ -83,13 +76,8 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
     this.path = parent ? pathWithin(parent, key) : "";
     this.liveChildren = isParent ? new Set() : undefined;
     this.failedChildren = isParent ? [] : undefined;
-    const { machine } = BEHAVIOURS[kind];
-    const { restored } = input;
-    const snapshot = restored && machine.resolveState({ value: restored.state, context: restored.context });
-    this.actor = createActor(machine, { input, snapshot });
-    this.actor.subscribe(ERROR_OBSERVER);
-    this.actor.start();
-    this.adopt(this.actor.getSnapshot());
+    this.actor = new MachineActor(BEHAVIOURS[kind].machine, input);
+    this.adopt(this.actor.snapshot);
   }
 
   is<Other extends ExecutionKind>(kind: Other): this is Execution<Other> {
@@ -128,16 +116,16 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
     if (!this.actor) return false;
     this.actor.send(event);
     const { state, context } = this;
-    this.adopt(this.actor.getSnapshot());
+    this.adopt(this.actor.snapshot);
     return this.context !== context || this.state !== state;
   }
 
   intent(): Intent {
-    return this.actor ? BEHAVIOURS[this.kind].intent(this.actor.getSnapshot()) : NO_INTENT;
+    return this.actor ? BEHAVIOURS[this.kind].intent(this.actor.snapshot) : NO_INTENT;
   }
 
   step(): ExecutionEvent | undefined {
-    return this.actor && BEHAVIOURS[this.kind].step(this.actor.getSnapshot(), this.liveChildren?.size ?? 0);
+    return this.actor && BEHAVIOURS[this.kind].step(this.actor.snapshot, this.liveChildren?.size ?? 0);
   }
 
   retire(): void {
@@ -146,7 +134,6 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
   }
 
   private adopt(snapshot: AnyMachineSnapshot): void {
-    if (snapshot.status === "error") throw snapshot.error;
     this.state = stateName(snapshot.value);
     this.context = snapshot.context;
     this.status = BEHAVIOURS[this.kind].status(snapshot);

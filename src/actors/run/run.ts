@@ -4,8 +4,9 @@ import { SCHEDULED_TIME_ANNOTATION } from "../../spec/document.js";
 import type { JsonObject } from "../../spec/json.js";
 import { extended } from "../../spec/objects.js";
 import { isStanding, type LocatedFailure, type RunId, type Summary } from "../../spec/summary.js";
+import type { MachineActor, Restored } from "./actor.js";
 import { childrenOf, inputOf } from "./births.js";
-import { Execution, pathWithin, type Restored } from "./execution.js";
+import { Execution, pathWithin } from "./execution.js";
 import {
   FORMAT_VERSION,
   ReplayError,
@@ -28,6 +29,10 @@ const RUN_EVENTS = new Set<string>([
   "settled",
 ] satisfies RunEvent["type"][]);
 
+/** In a run with more live executions than this, most are waiting for their pods, and only the latest stay awake. */
+const CROWD = 5000;
+const MOST_AWAKE = 2000;
+
 /** The executions of one run, and the one way in which events reach them, live or in a replay. It does no I/O. */
 export class Run {
   readonly id: RunId;
@@ -47,6 +52,7 @@ export class Run {
   /** When a leader last took it over. */
   claimedAt: number | undefined;
   settled = false;
+  private readonly woken: MachineActor[] = [];
   private readonly executions = new Map<string, Execution>();
 
   constructor(
@@ -147,6 +153,7 @@ export class Run {
       return true;
     }
     const before = execution.status;
+    if (this.live.size > CROWD && execution.actor?.isAwake === false) this.noteWaking(execution.actor);
     if (!execution.send(event)) return false;
     this.stirred.add(execution);
     this.changed.add(execution);
@@ -162,6 +169,11 @@ export class Run {
     if (event.type === "childEnded") this.noteReport(execution, event.child);
     this.retireIfDone(execution);
     return true;
+  }
+
+  private noteWaking(actor: MachineActor): void {
+    if (this.woken.length >= MOST_AWAKE) for (const each of this.woken.splice(0)) each.rest();
+    this.woken.push(actor);
   }
 
   private admit(execution: Execution): void {

@@ -1,0 +1,71 @@
+import {
+  createActor,
+  type AnyActorLogic,
+  type AnyActorRef,
+  type AnyEventObject,
+  type AnyMachineSnapshot,
+  type AnyStateMachine,
+} from "xstate";
+
+/** Where a checkpoint has it. */
+export interface Restored {
+  state: string;
+  context: unknown;
+}
+
+/** Without an observer for errors, XState throws them from a timer and so ends the process. */
+const ERROR_OBSERVER = { error: (): void => undefined };
+
+/** Machines are pure, so shards that are admitted together, with one input, share their first snapshot. */
+let latestBirth: { input: object; snapshot: AnyMachineSnapshot } | undefined;
+
+/** An XState actor that can rest. That takes two thirds of its memory away, and its next event wakes it. */
+export class MachineActor {
+  snapshot: AnyMachineSnapshot;
+  private actor: AnyActorRef | undefined;
+
+  constructor(machine: AnyStateMachine, input: { restored?: Restored }) {
+    const { restored } = input;
+    if (restored) this.snapshot = machine.resolveState({ value: restored.state, context: restored.context });
+    else if (latestBirth?.input === input) this.snapshot = latestBirth.snapshot;
+    else {
+      this.actor = started(machine, input);
+      this.snapshot = checked(this.actor);
+      latestBirth = { input, snapshot: this.snapshot };
+    }
+  }
+
+  get isAwake(): boolean {
+    return this.actor !== undefined;
+  }
+
+  /** Throws what the machine threw. */
+  send(event: AnyEventObject): void {
+    this.actor ??= started(RESUMED, this.snapshot);
+    this.actor.send(event);
+    this.snapshot = checked(this.actor);
+  }
+
+  rest(): void {
+    this.actor = undefined;
+  }
+}
+
+/** Goes on from the snapshot that it is given. XState's own restoring would walk the whole context. */
+const RESUMED: AnyActorLogic = {
+  getInitialSnapshot: (_, snapshot) => snapshot,
+  transition: (snapshot: AnyMachineSnapshot, event, scope) => snapshot.machine.transition(snapshot, event, scope),
+  getPersistedSnapshot: (snapshot) => snapshot,
+};
+
+function started(logic: AnyActorLogic, input: unknown): AnyActorRef {
+  const actor = createActor(logic, { input });
+  actor.subscribe(ERROR_OBSERVER);
+  return actor.start();
+}
+
+function checked(actor: AnyActorRef): AnyMachineSnapshot {
+  const snapshot = actor.getSnapshot() as AnyMachineSnapshot;
+  if (snapshot.status === "error") throw snapshot.error;
+  return snapshot;
+}

@@ -1,0 +1,22 @@
+import { expect } from "vitest";
+import { Replay } from "../../src/actors/replay/index.js";
+import { envOf } from "../support/fates.js";
+import { simulate, task } from "../support/world.js";
+
+const SIZE = 10_000;
+
+simulate("in a crowded run actors rest, and each goes on from where it was", async (world) => {
+  world.cluster.decide = () => ({ type: "run" });
+  world.submit(task("job", { array: { size: SIZE, parallelism: SIZE } }));
+  await world.until(() => world.cluster.seen.total === SIZE);
+  await world.advance("5s");
+  const replay = new Replay();
+  for (const record of world.records("job")) replay.apply(record);
+  const awake = [...replay.run.live].filter(({ actor }) => actor!.isAwake);
+  expect(replay.summary().counts.running).toBe(SIZE);
+  expect(awake.length).toBeLessThan(SIZE * 0.75);
+
+  for (const pod of world.cluster.pods())
+    world.cluster.tell(pod, { type: "succeed", message: `{"at": ${envOf(pod, "SORTIE_INDEX")}}` });
+  expect((await world.settled("job")).counts.succeeded).toBe(SIZE);
+});
