@@ -11,6 +11,8 @@ import { closeInheritedDescriptors } from "./processes.js";
 import { receive, send, SOCKET_FILE, type Request } from "./protocol.js";
 
 const SHUTDOWN_GRACE_MS = 2000;
+const GATHER_MS = 40;
+const GATHER_BACKLOG = 8;
 const FIRST_CONNECTION_MS = 20_000;
 const SHUT_DOWN: Cause = { reason: "Shutdown", message: "The process was stopped because the engine shut down" };
 const ABANDONED: Cause = {
@@ -25,6 +27,7 @@ let shuttingDown = false;
 
 /** One start in each turn of the event loop, so that a burst of them does not hold up the news of exits. */
 const requests: Request[] = [];
+let gathering: { socket: Socket; since: number } | undefined;
 
 const containers = new Containers((fact) => {
   if (engine) send(engine, fact);
@@ -63,9 +66,21 @@ function serve(): void {
     if (request.type === "start") {
       containers.start(request.ref, request.launch);
       if (requests.length > 0) setImmediate(serve);
-      return;
+      break;
     }
   }
+  gather(!shuttingDown && requests.length >= GATHER_BACKLOG);
+}
+
+/** While many starts wait, news goes in batches. The engine commits each batch, and would take the CPU from the starts. */
+function gather(isBusy: boolean): void {
+  if (gathering && (!isBusy || performance.now() - gathering.since > GATHER_MS)) {
+    gathering.socket.uncork();
+    gathering = undefined;
+  }
+  if (!isBusy || gathering || !engine) return;
+  engine.cork();
+  gathering = { socket: engine, since: performance.now() };
 }
 
 function shutDown(cause: Cause): void {
