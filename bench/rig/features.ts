@@ -235,6 +235,7 @@ export async function goWide(bench: Bench, sortie: Sortie, title: string, chosen
   const figures: Figure[] = [];
   for (const [work, feature] of Object.entries(FEATURES)) {
     if (!(feature.needs ?? []).every(has)) continue;
+    console.error(`  ${work}`);
     const sample = (size: number) => async () => {
       let ms = NaN;
       const time: Trial["time"] = async (part) => {
