@@ -30,7 +30,8 @@ export interface Door {
   isSlow?: boolean;
 }
 
-const yamlOf = (document: Named) => stringify(document, { aliasDuplicateObjects: false });
+/** To kubectl, an unquoted `n` is false. */
+const yamlOf = (document: Named) => stringify(document, { version: "1.1", aliasDuplicateObjects: false });
 
 function fileOf(bench: Bench, documents: Named[]): string {
   const file = join(bench.directory(), "documents.yaml");

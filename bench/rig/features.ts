@@ -110,12 +110,15 @@ const FEATURES: Record<string, Feature> = {
     size: 60,
     async play({ door, client, size, time }) {
       const spec = cached(size);
-      const [first, second] = [await client.run(named(spec)), named(spec)];
+      const [first, second] = [named(spec), named(spec)];
+      // By the same door, since a local task's key has the directory that it was submitted from.
+      await door.run([first]);
       await time(async () => {
         await door.run([second]);
-        if (door.cacheEntries) expectSize(await door.cacheEntries(first.name), size);
+        if (door.cacheEntries) expectSize(await door.cacheEntries(first.metadata.name), size);
       });
-      succeeded(await client.get(second.metadata.name));
+      const { name } = succeeded(await client.get(second.metadata.name));
+      expectSize(await client.cacheEntries({ run: name }), 0);
     },
   },
   "A dynamic step that makes gates": {
