@@ -11,7 +11,7 @@ from urllib.error import HTTPError, URLError
 from urllib.parse import parse_qs, urljoin, urlsplit
 from urllib.request import Request, urlopen
 
-if len(sys.argv) != 3:
+if len(sys.argv) != 3 or "token=" not in sys.argv[1]:
     sys.exit(__doc__)
 page, file = sys.argv[1:]
 token = parse_qs(urlsplit(page).query)["token"][0]
@@ -26,8 +26,11 @@ def call(path, body=None, headers={}):
         sys.exit(f"Cannot reach the engine: {error.reason}")
 
 
-with open(file, "rb") as document:
-    run = json.load(call("api/runs", document.read()))
+try:
+    with open(file, "rb") as document:
+        run = json.load(call("api/runs", document.read()))
+except OSError as error:
+    sys.exit(error)
 path = f"api/runs/{run['namespace']}/{run['name']}"
 
 last_id, finished = "", False

@@ -194,6 +194,9 @@ test.skipIf(lacks("python3"))("the Python example submits and waits", async () =
     code: 1,
     stderr: expect.stringContaining("code 3"),
   });
+  await expect(promisify(execFile)("python3", ["examples/submit.py", link, "absent.yaml"])).rejects.toMatchObject({
+    stderr: "[Errno 2] No such file or directory: 'absent.yaml'\n",
+  });
 });
 
 test("inspect serves the page itself for an engine named by its NATS, and refuses what is no run or log", async () => {
