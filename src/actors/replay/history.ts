@@ -15,7 +15,7 @@ const MOST_FAULTS = 10;
 const MOST_OPEN_ARCHIVED = 500;
 const REPLAYED_SHARDS = 2000;
 /** Resident, as measured on large arrays. */
-const BYTES = { record: 150, frame: 1100 };
+const BYTES = { record: 400, frame: 1100 };
 
 /** One execution through the whole log. */
 export interface Track {

@@ -56,20 +56,28 @@ export class Replays {
     await this.thread?.close();
   }
 
+  /** The next chunk is on its way while the thread replays this one. */
   private async read({ namespace, name, uid }: RunId, replayed: Replayed): Promise<void> {
-    const { thread, revision: after } = replayed;
-    const query = { namespace, name, after };
-    let isFirst = true;
-    for await (const chunk of this.client.session.stream((remote, until) => remote.downloads.commits(query, until))) {
-      if (this.runs.peek(uid) !== replayed) return;
-      const progress = await thread.call("feed", uid, chunk, isFirst).catch((error: Error) => {
-        const isUnreadable = hasCode(error, "Internal");
-        return { ...(!isUnreadable && { records: 0 }), stop: `The log cannot be replayed here. ${error.message}` };
-      });
-      isFirst = false;
-      if (Object.assign(replayed, progress).stop) return;
-      this.makeRoom(uid);
+    const query = { namespace, name, after: replayed.revision };
+    let feeding: Promise<void> | undefined;
+    try {
+      for await (const chunk of this.client.session.stream((remote, until) => remote.downloads.commits(query, until))) {
+        await feeding;
+        if (replayed.stop || this.runs.peek(uid) !== replayed) return;
+        feeding = this.feed(uid, replayed, chunk, feeding === undefined);
+      }
+    } finally {
+      await feeding;
     }
+  }
+
+  private async feed(uid: string, replayed: Replayed, chunk: Uint8Array, isFirst: boolean): Promise<void> {
+    const progress = await replayed.thread.call("feed", uid, chunk, isFirst).catch((error: Error) => {
+      const isUnreadable = hasCode(error, "Internal");
+      return { ...(!isUnreadable && { records: 0 }), stop: `The log cannot be replayed here. ${error.message}` };
+    });
+    Object.assign(replayed, progress);
+    this.makeRoom(uid);
   }
 
   private makeRoom(kept: string): void {

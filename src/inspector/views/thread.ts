@@ -3,8 +3,8 @@ import { SortieError } from "../../client/errors.js";
 import { parseJson } from "../../spec/json.js";
 import type { Call, Methods, Reply } from "./worker.js";
 
-/** Past it the thread ends, and the process goes on. */
-const HEAP_MIB = 2048;
+/** Past it the thread ends, and the process goes on. From 2048 on, V8 would let garbage grow to thrice what is live. */
+const HEAP_MIB = 2000;
 
 /** Calls the methods of worker.ts, in order. */
 export class Thread {
