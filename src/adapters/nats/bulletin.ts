@@ -71,7 +71,9 @@ export class NatsBulletin implements Bulletin {
       }
       for (const message of window.reverse()) yield filedIn(message);
       before = from;
-      if (window.length <= FULLEST_WINDOW / 8) size *= 2;
+      // A namespace with few runs here may have few in all, and NATS finds those at once only from the stream's start.
+      if (size === FIRST_WINDOW && window.length < size / 2) size = Infinity;
+      else if (window.length <= FULLEST_WINDOW / 8) size *= 2;
     }
   }
 
