@@ -52,7 +52,7 @@ export default async function (bench: Bench): Promise<Figure[]> {
         const before = residentMb();
         const { page, ms: opened } = await open(url);
         const begun = opened + (await milliseconds(() => page.evaluate(shows("[type=range]"))));
-        const indexed = begun + (await milliseconds(() => page.evaluate(shows(".position:not([title])"))));
+        const indexed = begun + (await milliseconds(() => page.evaluate(shows(".position[aria-busy=false]"))));
         const scrubs: number[] = [];
         for (let scrub = 0; scrub < SCRUBS; scrub++)
           scrubs.push(await page.evaluate(`(${SCRUB})(${((scrub * 7 + 3) % SCRUBS) / SCRUBS})`));

@@ -15,8 +15,8 @@ import { Schedule, Workers } from "./standing.js";
 const MOST_SHOWN_BYTES = 256 * 1024;
 
 /** The side column is then long, so `About` goes in the other. */
-export function isCrowded({ view: { execution, travel } }: Stage): boolean {
-  return execution !== undefined && (travel?.moment !== undefined || !!execution.attempts?.length);
+export function isCrowded({ view: { execution, travel, grid } }: Stage): boolean {
+  return execution !== undefined && !grid && (travel?.moment !== undefined || !!execution.attempts?.length);
 }
 
 export function Details(stage: Stage): ReactNode {

@@ -18,14 +18,16 @@ function Transition({ step: { from, to } }: { step: Step }): ReactNode {
   );
 }
 
-export function Events({ view: { travel, run, path } }: Stage): ReactNode {
+export function Events({ view: { travel, run, path, records } }: Stage): ReactNode {
   const list = useRef<HTMLDivElement>(null);
   const n = travel?.moment?.n;
   useLayoutEffect(() => {
     const [box, row] = [list.current, list.current?.querySelector<HTMLElement>("[aria-current=true]")];
     box?.scrollTo(0, row ? row.offsetTop - box.clientHeight / 2 : box.scrollHeight);
   }, [n, travel?.last]);
-  if (!travel) return <Note>Events show here once the log has been read. See the bar below.</Note>;
+  // Without `records` the view is of the end, which the reading has yet to reach.
+  if (!travel || records === undefined)
+    return <Note>Events show here once the log has been read. See the bar below.</Note>;
   const isAlone = travel.steps.every((step) => step.path === path);
   return (
     <div ref={list} className="scroller">

@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent, useState, type ReactNode } from "react";
 import type { Travel } from "../../../spec/scene.js";
-import { count, plural } from "../format.js";
+import { count } from "../format.js";
 import { adjust } from "../router.js";
 import { useSession } from "../session.js";
 import { Icon, type IconName } from "../ui/icons.js";
@@ -166,7 +166,7 @@ function Controls({
           onChange={(event) => go(stops[event.target.valueAsNumber])}
         />
       </div>
-      <label className="row position" title={isReading ? `${plural(last + 1, "event")} read so far` : undefined}>
+      <label className="row position" aria-busy={isReading}>
         Event
         <input
           inputMode="numeric"
@@ -176,7 +176,7 @@ function Controls({
           onChange={(event) => /^\d*$/.test(event.target.value) && go(Math.min(Number(event.target.value), last))}
         />
         of {count(last)}
-        {isReading && "…"}
+        {isReading && " read so far"}
       </label>
       <button className="present" aria-pressed={at === undefined} title="Go to the present (End)" onClick={moves.End}>
         <Icon name={at === undefined && present === "Live" ? "Running" : "last"} />
