@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "../../client/client.js";
 import type { PathQuery, RunQuery } from "../../spec/queries.js";
 import type { Given, View } from "../../spec/scene.js";
-import type { Summary } from "../../spec/summary.js";
+import type { BriefSummary, Summary } from "../../spec/summary.js";
 import { Replays, type Replayed } from "./replays.js";
 import { Shared } from "./shared.js";
 import { sketchOf } from "./sketch.js";
@@ -27,14 +27,14 @@ export class LiveSource implements Source {
   async view(query: ViewQuery): Promise<View> {
     const { client, shared } = this.engine;
     const { namespace, name, path, at } = query;
-    const summary = await this.summaryOf(query);
     const scene =
-      at === undefined && !summary.settled
-        ? await shared.ask(["scene", summary.uid, path], () =>
+      at === undefined
+        ? await shared.ask(["scene", namespace, name, path], () =>
             client.session.ask((queries) => queries.scene({ namespace, name, path })),
           )
         : null;
-    return explained(await (scene ? this.present(summary, scene, query) : this.past(summary, query)));
+    if (scene && !scene.run.settled) return explained(await this.present(scene, query));
+    return explained(await this.past(await this.summaryOf(query), query));
   }
 
   /** The engine would replay a settled run for this, so it is asked only for what needs its store. */
@@ -61,7 +61,8 @@ export class LiveSource implements Source {
     );
   }
 
-  private async present(summary: Summary, scene: View, { path, history }: ViewQuery): Promise<View> {
+  private async present(scene: View, { path, history }: ViewQuery): Promise<View> {
+    const summary = scene.run;
     if (!history && (scene.records! > FOLLOWED_RECORDS || summary.counts.total > FOLLOWED_CHILDREN)) return scene;
     const replayed = this.replays.of(summary);
     if (replayed.records < scene.records!) await this.readAWhile(summary);
@@ -103,7 +104,7 @@ export class LiveSource implements Source {
     return { ...view, run, execution, faults, reading: isLoading && !replayed.stop ? replayed.records : undefined };
   }
 
-  private async readAWhile(summary: Summary): Promise<void> {
+  private async readAWhile(summary: BriefSummary): Promise<void> {
     const isLarge = summary.counts.total > FOLLOWED_CHILDREN;
     const reading = this.replays.catchUp(summary, summary.settled);
     await Promise.race([reading, delay(isLarge ? PATIENCE_MS.large : PATIENCE_MS.small, undefined, { ref: false })]);
