@@ -27,7 +27,7 @@ export default async function (bench: Bench): Promise<Figure[]> {
   }));
 }
 
-export async function measure(bench: Bench, stateDir: string): Promise<Times> {
+async function measure(bench: Bench, stateDir: string): Promise<Times> {
   const start = performance.now();
   const engine = await startOn(bench, stateDir);
   const up = performance.now() - start;
