@@ -6,16 +6,15 @@ import type { RunId, Summary } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import { backoff } from "./backoff.js";
 import { perform } from "./effects/perform.js";
-import { watchWorkers } from "./effects/pipeline/deployment.js";
-import { loadRun, readOn, type Loaded } from "./host/load.js";
+import type { Loaded } from "./host/load.js";
 import { Outbox } from "./host/outbox.js";
 import { Fenced, HostClosed, RunHost, type HostListener } from "./host/run-host.js";
+import { claim, isIdle, latestOf } from "./host/take-over.js";
 import type { Lease } from "./lease.js";
 import type { Ledger } from "./ledger.js";
 import { parkedRun, type ParkedRun } from "./parked.js";
 import { sleep } from "./ports/clock.js";
-import type { Execution } from "./run/execution.js";
-import { logOf, ReplayError, type Accepted, type ExecutionEvent, type Origin } from "./run/records.js";
+import { logOf, ReplayError, type Accepted, type Origin } from "./run/records.js";
 import { Run } from "./run/run.js";
 import { runSummary } from "./run/summary.js";
 import type { Services } from "./services.js";
@@ -24,9 +23,6 @@ import type { Knowledge } from "./understudy.js";
 const LOADS_AT_ONCE = 64;
 /** Of those, for runs that nobody is waiting for. */
 const RECOVERIES_AT_ONCE = 16;
-const LONG_LOG_RECORDS = 1000;
-/** A deadline this near counts as work. */
-const IMMINENT_MS = 10_000;
 /** A run that crashes this often, with no long calm in between, is parked. */
 const MOST_CRASHES = 3;
 const CALM_MS = 10 * 60_000;
@@ -211,38 +207,21 @@ export class Supervisor implements HostListener {
   }
 
   private async host(slot: Slot, reasonToPark: string | undefined): Promise<void> {
-    const { plugins, leader, signal, watcher } = this.services;
-    let run: Run | undefined;
+    const { services } = this;
+    const { warm } = slot;
+    slot.warm = undefined;
+    let loaded: Loaded | undefined;
     try {
-      const loaded = await this.latest(slot);
-      if (!loaded) throw new ReplayError("its log is gone");
-      run = loaded.run;
-      if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, run);
-      const migrations = await migrationsOf(run, plugins);
-      const host = new RunHost(this.services, perform, loaded);
-      await this.lease.held();
-      if (!run.settled) await host.begin({ type: "claimed", leader });
-      await host.prepare(migrations);
-      signal.throwIfAborted();
-      for (const task of run.live) {
-        const resource = task.is("task") && task.context.attempts.at(-1)?.resource;
-        if (resource) watcher.watch({ apiVersion: resource.apiVersion, kind: resource.kind }, run.id.namespace);
-      }
-      if (run.root.is("pipeline")) watchWorkers(this.services, run);
+      loaded = await latestOf(services, slot.entry, await warm);
+      if (reasonToPark !== undefined) return this.park(slot, `it keeps crashing: ${reasonToPark}`, loaded.run);
+      const host = await claim(services, this.lease, loaded);
+      services.signal.throwIfAborted();
       slot.current = host;
       host.start(this, true);
     } catch (error) {
       if (!(error instanceof ReplayError || error instanceof PluginStateError)) throw error;
-      this.park(slot, messageOf(error), run);
+      this.park(slot, messageOf(error), loaded?.run);
     }
-  }
-
-  /** The fence shows a warm run to be behind, and then it is read from the start. Only a short log is left to that. */
-  private async latest(slot: Slot): Promise<Loaded | undefined> {
-    const warm = await slot.warm;
-    slot.warm = undefined;
-    if (warm?.run.id.uid !== slot.entry.uid) return loadRun(this.services, slot.entry);
-    return warm.run.length < LONG_LOG_RECORDS ? warm : readOn(this.services.journal, warm);
   }
 
   private park(slot: Slot, message: string, run: Run | undefined): void {
@@ -287,24 +266,4 @@ export class Supervisor implements HostListener {
       }
     }
   }
-}
-
-/** All that it can do is wait for its pods, or for a time that is far off. */
-function isIdle(run: Run, now: number): boolean {
-  for (const execution of run.live) {
-    const { effects, deadline } = execution.intent();
-    if (effects.length > 0 || (deadline && deadline.at < now + IMMINENT_MS) || execution.step()) return false;
-  }
-  return !run.root.isDone;
-}
-
-async function migrationsOf(run: Run, plugins: Services["plugins"]): Promise<Map<Execution, ExecutionEvent>> {
-  const migrations = new Map<Execution, ExecutionEvent>();
-  for (const execution of run.live) {
-    const logged = execution.is("task") && !execution.isDone ? execution.context.plugin : undefined;
-    if (logged && !plugins.find(logged.id)) await plugins.load(logged.id);
-    const current = logged && plugins.migrate(logged);
-    if (current && current !== logged) migrations.set(execution, { type: "pluginMigrated", plugin: current });
-  }
-  return migrations;
 }

@@ -111,5 +111,4 @@ export const configSchema = z
 export type Config = z.infer<typeof configSchema>;
 export type PodDefaults = z.infer<typeof podDefaults>;
 export type PoolConfig = z.infer<typeof pool>;
-export type DirectoryStoreConfig = z.infer<typeof directoryStore>;
 export type S3StoreConfig = z.infer<typeof s3Store>;

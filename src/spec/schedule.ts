@@ -3,7 +3,7 @@ import { jsonObject, positiveDuration, withTraits } from "./fields.js";
 import { taskSchema } from "./task.js";
 import { definitionRef, workflowSchema, type NodeTemplate } from "./workflow/schema.js";
 
-export const OVERLAPS = ["Skip", "Queue", "Replace", "Allow"] as const;
+const OVERLAPS = ["Skip", "Queue", "Replace", "Allow"] as const;
 export type Overlap = (typeof OVERLAPS)[number];
 
 const ruleSchema = z.strictObject({

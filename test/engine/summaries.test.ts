@@ -42,3 +42,22 @@ simulate(
     }
   },
 );
+
+simulate("while a commit is stalled, queries share one reading of the log", async (world) => {
+  world.cluster.decide = () => ({ type: "run" });
+  world.submit(task("job", { array: { size: 3 } }));
+  await world.advance("1s");
+  let wholeReads = 0;
+  world.intercept = async ({ method, args }, proceed) => {
+    const isTheRuns = String(args[0]).startsWith("run.");
+    if (isTheRuns && method === "read" && args[1] === undefined) wholeReads++;
+    if (isTheRuns && method === "append")
+      await new Promise<void>((resolve) => world.clock.at(world.now + 60_000, resolve));
+    return proceed();
+  };
+  world.finishPods();
+  await world.advance("1s");
+  for (let asked = 0; asked < 5; asked++) expect((await world.get("job")).counts.running).toBe(3);
+  expect(wholeReads).toBe(1);
+  world.intercept = undefined;
+});

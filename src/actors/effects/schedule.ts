@@ -31,7 +31,7 @@ const MESSAGE_CHARACTERS = 300;
 const PREFIX_CHARACTERS = 47;
 
 /** The instant is in UTC, where none comes twice. */
-export function scheduledRunName(schedule: string, instant: number): string {
+function scheduledRunName(schedule: string, instant: number): string {
   const hash = (): string => createHash("sha256").update(schedule).digest("hex").slice(0, 8);
   const prefix =
     schedule.length <= PREFIX_CHARACTERS ? schedule : `${schedule.slice(0, PREFIX_CHARACTERS - 9)}-${hash()}`;

@@ -6,7 +6,7 @@ import { RunFault, type Job, type Perform, type Work } from "./job.js";
 import type { RunHost } from "./run-host.js";
 
 /** Shared, because an error of its own for each of many thousand cancellations would be slow. */
-export const CANCELLED = new Error("no longer called for");
+const CANCELLED = new Error("no longer called for");
 
 /** One job at a time, so that a stop waits for the create before it, and a release for the request. */
 interface Lane {

@@ -53,7 +53,7 @@ export class RunHost {
   readonly outbox: Outbox;
   readonly jobs: Jobs;
   isClosed = false;
-  /** Since when readers have had to wait for a commit. */
+  /** Set while the state is ahead of the log, which is when readers have to wait. */
   busySince: number | undefined;
   private revision: number;
   private readonly checkpoints: Checkpoints;
@@ -72,6 +72,7 @@ export class RunHost {
     loaded: Loaded,
   ) {
     ({ run: this.run, outbox: this.outbox, revision: this.revision } = loaded);
+    this.busySince = services.clock.now();
     this.jobs = new Jobs(this, perform);
     this.checkpoints = new Checkpoints(this.run, loaded.start);
   }
@@ -126,7 +127,7 @@ export class RunHost {
           reject(error);
         }
       };
-      if (this.isPumping && !this.isClosed) this.readers.push(serve);
+      if (this.busySince !== undefined && !this.isClosed) this.readers.push(serve);
       else serve();
     });
   }
@@ -164,7 +165,6 @@ export class RunHost {
   private wake(): void {
     if (this.isPumping) return;
     this.isPumping = true;
-    this.busySince = this.services.clock.now();
     this.services.clock.soon(() => void this.pump(false));
   }
 
@@ -172,12 +172,10 @@ export class RunHost {
     try {
       this.expose(recovered);
       while (!this.isClosed && this.urgent.length + this.inputs.length + this.run.stirred.size > 0) {
-        this.busySince = this.services.clock.now();
         await (this.urgent.length > 0 ? this.commitInputs() : this.services.commitTurn(() => this.commitInputs()));
         this.expose(false);
       }
       this.isPumping = false;
-      this.busySince = undefined;
     } catch (error) {
       this.crash(error);
     }
@@ -185,6 +183,7 @@ export class RunHost {
 
   private async commitInputs(): Promise<void> {
     if (this.isClosed) return;
+    this.busySince = this.services.clock.now();
     this.urgent = this.takeInputs(this.urgent);
     this.inputs = this.takeInputs(this.inputs);
     this.takeSteps();
@@ -248,6 +247,7 @@ export class RunHost {
   private expose(recovered: boolean): void {
     if (this.isClosed) return;
     const { inputs } = this.batch;
+    this.busySince = undefined;
     for (const execution of this.run.changed) this.jobs.reconcile(execution, recovered);
     this.run.changed.clear();
     this.batch = newBatch();

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import { graphIn } from "../../machines/workflow/changes.js";
 import { quote, suggest } from "../../spec/problem.js";
 import { QueryError, type ExecutionQuery, type RunQuery } from "../../spec/queries.js";
-import { loadRun } from "../host/load.js";
+import { loadRun, readOn, type Loaded } from "../host/load.js";
 import { RunHost } from "../host/run-host.js";
 import { pathWithin, type Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
@@ -10,8 +10,7 @@ import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
 
 /** `why`, `logs` and `get --index` tend to come in a row for one run, and a large log takes seconds to replay. */
-const REPLAYED_RUNS = 4;
-const REPLAYED_FOR_MS = 60_000;
+const KEPT = { max: 4, ttl: 60_000, ttlAutopurge: true };
 const STALLED_MS = 2000;
 
 export function notFound({ namespace, name }: RunQuery): QueryError {
@@ -23,11 +22,8 @@ export function notFound({ namespace, name }: RunQuery): QueryError {
 
 /** Gives queries the committed state of any run: from its host while it is live, and from its log after that. */
 export class RunReader {
-  private readonly replayed = new LRUCache<string, Run>({
-    max: REPLAYED_RUNS,
-    ttl: REPLAYED_FOR_MS,
-    ttlAutopurge: true,
-  });
+  private readonly replayed = new LRUCache<string, Run>(KEPT);
+  private readonly copies = new LRUCache<string, Promise<Loaded | undefined>>(KEPT);
 
   constructor(
     readonly services: Services,
@@ -45,19 +41,30 @@ export class RunReader {
 
   /** A commit can wait for as long as NATS is full, and then the log itself says what is committed. */
   committed<Result>(host: RunHost, view: (run: Run) => Result): Promise<Result> {
-    const { busySince, run } = host;
+    const { busySince } = host;
     if (busySince === undefined) return host.read(view);
-    const { clock } = this.services;
-    const fromLog = async (): Promise<Result> => {
-      const loaded = await loadRun(this.services, { ...run.id, kind: run.kind });
-      if (!loaded) throw notFound(run.id);
-      return view(loaded.run);
-    };
-    if (clock.now() >= busySince + STALLED_MS) return fromLog();
     return new Promise((resolve, reject) => {
-      const cancel = clock.at(busySince + STALLED_MS, () => void fromLog().then(resolve, reject));
-      host.read(view).finally(cancel).then(resolve, reject);
+      let isAnswered = false;
+      const answer = (run: Run): void => {
+        if (!isAnswered) resolve(view(run));
+        isAnswered = true;
+      };
+      const fromLog = (): void => void this.copyOf(host).then(answer).catch(reject);
+      const cancel = this.services.clock.at(busySince + STALLED_MS, fromLog);
+      host.read(answer).finally(cancel).catch(reject);
     });
+  }
+
+  /** Queries share one reading of the log. With one each, polling a large run would stall it for good. */
+  private async copyOf({ run: { id, kind } }: RunHost): Promise<Run> {
+    const load = (): Promise<Loaded | undefined> => loadRun(this.services, { kind, ...id });
+    const update = (loaded: Loaded | undefined): Promise<Loaded | undefined> =>
+      loaded ? readOn(this.services.journal, loaded) : load();
+    const copy = this.copies.get(id.uid)?.then(update, load) ?? load();
+    this.copies.set(id.uid, copy);
+    const loaded = await copy;
+    if (!loaded) throw notFound(id);
+    return loaded.run;
   }
 
   private async replay(query: RunQuery): Promise<Run> {

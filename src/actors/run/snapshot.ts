@@ -4,7 +4,7 @@ import { ReplayError, type Checkpointed, type LogRecord } from "./records.js";
 import { Run } from "./run.js";
 
 /** Raise it with any change to a snapshot, or to the context of a machine that is in one. */
-export const SNAPSHOT_VERSION = 1;
+const SNAPSHOT_VERSION = 1;
 
 /** Their logs grow without end, and all their state is one machine's. */
 export const hasCheckpoints = (run: { kind: string }): boolean => isStanding(run);

@@ -19,7 +19,7 @@ import { is, typesOf, type Types } from "../values/types.js";
 import { placementOf, type Primary } from "./container.js";
 import { nameOf, type Library } from "./library.js";
 
-export const RAW_CONTAINER = "raw-container";
+const RAW_CONTAINER = "raw-container";
 /** Those that are one pod, and need nothing else of the engine. */
 const POD_TYPES = ["python-task", "nb-python-task", "container", "sidecar", RAW_CONTAINER];
 

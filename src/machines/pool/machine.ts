@@ -1,4 +1,4 @@
-import { assertEvent, assign, not, setup, type SnapshotFrom } from "xstate";
+import { assertEvent, assign, not, setup } from "xstate";
 
 /** Tokens that one attempt holds or asks for. */
 export interface Claim {
@@ -70,5 +70,3 @@ export const poolMachine = setup({
     Draining: { always: { guard: not("isOverdrawn"), target: "Full" } },
   },
 });
-
-export type PoolSnapshot = SnapshotFrom<typeof poolMachine>;

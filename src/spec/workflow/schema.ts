@@ -47,7 +47,7 @@ const declaredInput = withTraits(jsonValue, {
 
 const declaredInputs = templated(z.record(z.string().min(1), declaredInput));
 
-export const gateSchema = z
+const gateSchema = z
   .strictObject({
     sleep: duration.describe("Waits this long."),
     approve: z.string().describe("Waits for an approval. The text is the question to answer."),
@@ -58,7 +58,7 @@ export const gateSchema = z
   })
   .partial();
 
-export const RUN_IF = ["allSucceeded", "anySucceeded", "always"] as const;
+const RUN_IF = ["allSucceeded", "anySucceeded", "always"] as const;
 
 const callFields = {
   inputs: templated(jsonObject).describe("Values for the inputs of `workflow` or `ref`."),
