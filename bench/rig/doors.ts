@@ -28,6 +28,8 @@ export interface Door {
   download?(reference: string): Promise<{ length: number }>;
   /** Each call starts a process. */
   isSlow?: boolean;
+  /** Multiplies the sizes, to keep the row short. */
+  scale?: number;
 }
 
 /** To kubectl, an unquoted `n` is false. */
@@ -156,7 +158,7 @@ export function kubectlDoor(
     for (const { metadata } of documents) await bench.until(async () => hasCondition(metadata.name, condition));
   }
   return {
-    isSlow: true,
+    scale: 0.3,
     submit: (document) => create([document], "Accepted"),
     run: (documents) => create(documents, "Finished"),
     get: (name) => kubectl("get", "task", name, "-o", "json"),

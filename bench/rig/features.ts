@@ -249,7 +249,7 @@ export async function goWide(bench: Bench, sortie: Sortie, title: string, chosen
       await feature.play({ bench, door, client, size, time });
       return ms / size;
     };
-    const size = feature.callsForEach && door.isSlow ? 1 : bench.size(feature.size);
+    const size = feature.callsForEach && door.isSlow ? 1 : bench.size(feature.size * (chosen?.scale ?? 1));
     await bench.guard(sample(size)());
     const { small, large } = await bench.interleave({ small: sample(size), large: sample(10 * size) }, { warmUp: 0 });
     figures.push({
