@@ -57,6 +57,7 @@ export const VIEWS: Record<string, [hash: string, act?: (page: Page) => Promise<
 export async function open(browser: Browser, url: string, [hash, act]: (typeof VIEWS)[string]): Promise<Page> {
   const { page, faults } = await openPage(browser, `${url}#${hash}`, { reducedMotion: "reduce" });
   await page.locator("main > *").first().waitFor();
+  if ((await page.locator(".scrubber").count()) > 0) await page.locator(".position[aria-busy=false]").waitFor();
   await act?.(page);
   await page.mouse.move(0, 0);
   await page.waitForTimeout(1200);
