@@ -47,6 +47,7 @@ const LAYOUT: Record<string, Rule> = {
       "lru-cache",
       "p-limit",
       "node:crypto#createHash",
+      "node:crypto#hash",
       "node:zlib",
       "node:events",
       "node:stream/consumers",

@@ -32,7 +32,7 @@ class Census {
   }
 }
 
-/** Each is taken when it is first read, and kept up from then on. */
+/** Each is taken when it is first read, and kept up from then on. Which of equal waiters comes first depends on when. */
 const censuses = new WeakMap<Execution, Census>();
 
 function censusOf(parent: Execution): Census {

@@ -31,10 +31,8 @@ export class NatsStore implements Store {
   }
 
   async read(key: string): Promise<AsyncIterable<Uint8Array> | undefined> {
-    const result = await this.objects.get(nameOf(key));
-    // The stream fails with the same error.
-    result?.error.catch(() => undefined);
-    return result?.data as AsyncIterable<Uint8Array> | undefined;
+    const info = await this.objects.info(nameOf(key));
+    return info && !info.deleted ? this.chunksOf(info) : undefined;
   }
 
   /** The client's own deletion would leave a marker for ever, and need room for it. */
@@ -45,10 +43,24 @@ export class NatsStore implements Store {
       if (message.info.timestampNanos / 1e6 > writtenBefore + CLOCK_SKEW_MS) return;
       const { name, nuid } = message.json<ObjectInfo>();
       if (![...name.matchAll(/\/|$/g)].some(({ index }) => names.has(name.slice(0, index)))) continue;
-      await connection.manager.streams.purge(STREAMS.values, { filter: `$O.${VALUES_BUCKET}.C.${nuid}` });
+      await connection.manager.streams.purge(STREAMS.values, { filter: chunkSubject(nuid) });
       await connection.manager.streams.deleteMessage(STREAMS.values, message.seq, false);
     }
   }
+
+  /** The client's own reader may be placed on a server that has died, and then times out. */
+  private async *chunksOf({ name, nuid, size }: ObjectInfo): AsyncGenerator<Uint8Array> {
+    let bytes = 0;
+    for await (const { data } of scan(this.connection, STREAMS.values, chunkSubject(nuid), 1)) {
+      bytes += data.length;
+      yield data;
+    }
+    if (bytes !== size) throw new Error(`NATS gave ${bytes} of the ${size} bytes of ${name}`);
+  }
+}
+
+function chunkSubject(nuid: string): string {
+  return `$O.${VALUES_BUCKET}.C.${nuid}`;
 }
 
 /** The client takes only Latin-1 names. */
