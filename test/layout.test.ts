@@ -75,7 +75,7 @@ const LAYOUT: Record<string, Rule> = {
   "inspector/page/": { ours: ["spec/", "client/", "inspector/"], libraries: ["react", "react-dom", "@dagrejs/dagre"] },
   "inspector/": {
     ours: [...CORE, "adapters/", "client/"],
-    libraries: ["node:*", "hono", "@hono/node-server", "zod", "lru-cache", "xstate#types"],
+    libraries: ["node:*", "hono", "@hono/node-server", "zod", "lru-cache", "xstate"],
   },
   "cli/": {
     ours: [...CORE, "adapters/", "client/", "inspector/", "flyte/"],

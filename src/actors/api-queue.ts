@@ -5,7 +5,7 @@ import { ClusterError } from "./ports/cluster.js";
 
 /** Calls at once. The API server saturates well before this, and more would only queue there, out of our order. */
 const CONCURRENCY = 32;
-/** Clean-up waits while this many launches have started within this time, which only a burst does. */
+/** While this many launches have started within this time, which only a burst does, clean-up gets one call in it. */
 const BURST = { launches: 16, ms: 100 };
 /** Past this backlog, clean-up goes first, and so before a run has to stop admitting. */
 const PRESSING_BACKLOG = CLEAN_UP_BACKLOG * 0.9;
@@ -47,6 +47,7 @@ export class ApiQueue {
   private readonly running = { urgent: 0, launch: 0, cleanUp: 0 };
   /** Of the latest few, the oldest first. */
   private readonly launchTimes = new Array<number>(BURST.launches).fill(-Infinity);
+  private cleanedUpAt = -Infinity;
   private awaitsCalm = false;
   private pausedUntil = 0;
   private isHeldBack = false;
@@ -98,6 +99,8 @@ export class ApiQueue {
     const hasShare = (priority: Priority): boolean => running[priority] < CONCURRENCY / 2;
     if (waiting.urgent.size > 0 && (hasShare("urgent") || waiting.launch.size === 0)) return "urgent";
     if (waiting.cleanUp.size > PRESSING_BACKLOG && (running.launch > 0 || waiting.launch.size === 0)) return "cleanUp";
+    if (waiting.cleanUp.size > 0 && running.cleanUp === 0 && this.clock.now() >= this.cleanedUpAt + BURST.ms)
+      return "cleanUp";
     if (waiting.launch.size > 0) return "launch";
     return waiting.cleanUp.size > 0 && hasShare("cleanUp") && this.clock.now() >= this.calmAt ? "cleanUp" : undefined;
   }
@@ -118,6 +121,7 @@ export class ApiQueue {
   private start(priority: Priority, call: Call): void {
     this.running[priority]++;
     if (priority === "launch") this.launchTimes.copyWithin(0, 1).fill(this.clock.now(), -1);
+    if (priority === "cleanUp") this.cleanedUpAt = this.clock.now();
     void call.start().then(() => {
       this.running[priority]--;
       this.dispatch();

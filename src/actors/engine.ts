@@ -15,6 +15,7 @@ import { Intake } from "./intake/intake.js";
 import type { Reply } from "./intake/request.js";
 import { Bridge } from "./kubectl/bridge.js";
 import { Lease, restraintAfter, type Candidacy } from "./lease.js";
+import { leasedCluster } from "./leased.js";
 import { Ledger } from "./ledger.js";
 import { readingsOf } from "./metrics/readings.js";
 import { Pools } from "./pools/pools.js";
@@ -126,7 +127,8 @@ export class Engine {
       Pools.open(config.pools, ledgerPorts),
     ]);
     const api = new ApiQueue(clock, lease);
-    const reaper = new Reaper({ ...ports, api, metrics, signal });
+    const cluster = leasedCluster(ports.cluster, lease);
+    const reaper = new Reaper({ ...ports, cluster, api, metrics, signal });
     const isIgnored = (resource: Resource): boolean => reaper.hasRemoved(resource);
     const hasLiveRuns = roster.entries.size > 0;
     const watcher = new Watcher({
@@ -139,6 +141,7 @@ export class Engine {
     const values = new Values({ nats: ports.natsStore, data: ports.dataStore });
     const services: Services = {
       ...ports,
+      cluster,
       installation,
       leader: this.options.id,
       signal,

@@ -1,6 +1,17 @@
+const WHOLE_FLOAT = Symbol.for("sortie.WholeFloat");
+
 /** A number written as `3.0`. JavaScript would forget the fraction, and CEL and Python would then see an int. */
 export class WholeFloat {
   constructor(readonly value: number) {}
+
+  /** The bundled engine and a plugin that imports this package each have a copy of this class. */
+  static [Symbol.hasInstance](value: unknown): boolean {
+    return (value as WholeFloat | undefined)?.[WHOLE_FLOAT] === true;
+  }
+
+  get [WHOLE_FLOAT](): true {
+    return true;
+  }
 
   toJSON(): never {
     throw new TypeError("A whole float needs stringifyJson");

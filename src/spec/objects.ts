@@ -3,5 +3,5 @@
  * adds a key gets a hidden class of its own each time, which is eight times as slow and fills the old generation.
  */
 export function extended<Base extends object, More extends object>(base: Base, more: More): Base & More {
-  return Object.assign({}, base, more);
+  return { __proto__: Object.prototype, ...base, ...more };
 }

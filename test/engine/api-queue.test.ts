@@ -25,13 +25,15 @@ function given() {
   return { world, add, times };
 }
 
-test("clean-up waits for the end of a burst of launches, and then goes on by itself", async () => {
+test("clean-up only trickles during a burst of launches, and then goes on by itself", async () => {
   const { world, add, times } = given();
-  add("launch", 500);
+  add("launch", 2000);
   add("cleanUp", 50);
   await world.advance("5s");
   expect(times("cleanUp")).toHaveLength(50);
-  expect(times("cleanUp")[0]).toBeGreaterThan(times("launch").at(-1)!);
+  const during = times("cleanUp").filter((at) => at < times("launch").at(-1)!);
+  expect(during.length).toBeGreaterThan(3);
+  expect(during.length).toBeLessThan(10);
 });
 
 test("clean-up does not wait for a lone launch", async () => {

@@ -330,3 +330,22 @@ describe("two engines", () => {
     await world.settle("3s");
   });
 });
+
+simulate("a command does not wait behind the runs that queue for the log", async (world) => {
+  world.cluster.decide = () => ({ type: "run" });
+  const names = Array.from({ length: 100 }, (_, each) => `run-${each}`);
+  for (const name of names) world.submit(task(name));
+  await world.advance("2s");
+  world.intercept = async ({ method, args }, proceed) => {
+    if (method === "append" && args[0].startsWith("run.") && !args[0].endsWith("run-99"))
+      await new Promise<void>((resolve) => world.clock.at(world.now + 20_000, resolve));
+    return proceed();
+  };
+  for (const name of names) world.cluster.tell(world.podsOf(name)[0]!, { type: "succeed" });
+  await world.advance("1s");
+  const before = world.records("run-99").length;
+  world.control("run-99", { type: "pause" });
+  await world.advance("1s");
+  expect(world.records("run-99")[before]!.event.type).toBe("paused");
+  world.intercept = undefined;
+});

@@ -110,3 +110,18 @@ simulate("replicas that each stall when they take over let one of them get throu
   expect(terms()).toHaveLength(settled);
   world.finishPods();
 });
+
+simulate("a leader that freezes between a read and its create makes no second pod when it wakes", async (world) => {
+  const leader = await world.leader();
+  world.start();
+  world.cluster.failNext("create");
+  world.intercept = ({ replica, port, method }, proceed) => {
+    if (replica === leader && port === "cluster" && method === "read") leader.freeze();
+    return proceed();
+  };
+  world.submit(task("job"));
+  await world.settled("job");
+  leader.thaw();
+  await world.advance("5s");
+  expect(world.cluster.seen.total).toBe(1);
+});

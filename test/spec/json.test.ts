@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import {
   canonicalJson,
   exceedsDepth,
@@ -102,4 +102,11 @@ test("deep nesting is an ordinary error", () => {
   const cycle: unknown[] = [];
   cycle.push(cycle, cycle);
   expect(() => stringifyJson(cycle)).toThrow("levels deep");
+});
+
+test("a whole float from another copy of the package is written as one", async () => {
+  vi.resetModules();
+  const other = await import("../../src/spec/json.js");
+  expect(other.parseJson).not.toBe(parseJson);
+  expect(stringifyJson(other.parseJson('{"score":1.0}'))).toBe('{"score":1.0}');
 });

@@ -65,6 +65,7 @@ export class RunHost {
   private readonly readers: (() => void)[] = [];
   private readonly watchers: (() => void)[] = [];
   private batch = newBatch();
+  private awaitedCommit: (() => Promise<void>) | undefined;
 
   constructor(
     readonly services: Services,
@@ -105,6 +106,7 @@ export class RunHost {
     return new Promise((resolve, reject) => {
       if (this.isClosed) return reject(new HostClosed());
       (urgent ? this.urgent : this.inputs).push({ execution, change, done: { resolve, reject } });
+      if (urgent && this.awaitedCommit) this.services.clock.soon(() => void this.awaitedCommit?.());
       this.wake();
     });
   }
@@ -172,13 +174,27 @@ export class RunHost {
     try {
       this.expose(recovered);
       while (!this.isClosed && this.urgent.length + this.inputs.length + this.run.stirred.size > 0) {
-        await (this.urgent.length > 0 ? this.commitInputs() : this.services.commitTurn(() => this.commitInputs()));
+        await this.commitInTurn();
         this.expose(false);
       }
       this.isPumping = false;
     } catch (error) {
       this.crash(error);
     }
+  }
+
+  /** A command skips the line, also one that comes during the wait. */
+  private commitInTurn(): Promise<void> {
+    if (this.urgent.length > 0) return this.commitInputs();
+    return new Promise((resolve, reject) => {
+      const commit = async (): Promise<void> => {
+        if (this.awaitedCommit !== commit) return;
+        this.awaitedCommit = undefined;
+        await this.commitInputs().then(resolve, reject);
+      };
+      this.awaitedCommit = commit;
+      void this.services.commitTurn(commit);
+    });
   }
 
   private async commitInputs(): Promise<void> {

@@ -69,7 +69,7 @@ export class Handle {
   /** Puts our finalizer on, or takes it off. */
   async hold(isHeld: boolean): Promise<void> {
     const others = this.resource.metadata.finalizers?.filter((each) => each !== FINALIZER) ?? [];
-    await this.amend(isHeld ? "launch" : "cleanUp", { finalizers: isHeld ? [...others, FINALIZER] : others });
+    await this.amend("launch", { finalizers: isHeld ? [...others, FINALIZER] : others });
   }
 
   /** False where it is only progress, and has to wait until `writableAt`. */
@@ -79,7 +79,7 @@ export class Handle {
     const now = this.services.clock.now();
     const isMilestone = milestoneOf(status) !== milestoneOf(earlier);
     if (!isMilestone && now < this.writableAt) return false;
-    await this.amend(status.uid === undefined ? "launch" : "cleanUp", { status });
+    await this.amend(isMilestone || status.uid === undefined ? "launch" : "cleanUp", { status });
     this.writtenAt = now;
     if (!isMilestone) this.paidUntil = Math.max(this.paidUntil, now) + PACE.steadyMs;
     if (this.services.config.kubectl?.events) await this.announce(status, earlier);

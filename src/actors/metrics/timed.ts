@@ -2,6 +2,7 @@ import type { Clock } from "../ports/clock.js";
 import { ClusterError, type Cluster } from "../ports/cluster.js";
 import type { Journal } from "../ports/journal.js";
 import type { Metrics } from "../ports/metrics.js";
+import { overriding } from "../ports/overriding.js";
 
 type Meter = { metrics: Metrics; clock: Pick<Clock, "now"> };
 
@@ -41,10 +42,4 @@ function classOf(status: number): string {
   if (status === 0) return "unanswered";
   if (status === 429) return "throttled";
   return status >= 500 ? "server" : "refused";
-}
-
-/** A port has only methods. Those that are not replaced stay the original's. */
-function overriding<Port extends object>(port: Port, methods: Partial<Port>): Port {
-  const bound = (name: keyof Port): unknown => (port[name] as (() => unknown) | undefined)?.bind(port);
-  return new Proxy(port, { get: (_, name) => methods[name as keyof Port] ?? bound(name as keyof Port) });
 }

@@ -42,7 +42,7 @@ export class SettledRuns {
   constructor(private readonly bulletin: Bulletin) {}
 
   async *newestFirst({ namespace, before, filedSince, matches }: Search): AsyncGenerator<Found> {
-    const keyOf = (position: number | undefined): string => `${namespace} ${position}`;
+    const keyOf = (position: number | undefined): string => `${namespace ?? "_"} ${position}`;
     let read = 0;
     blocks: for (;;) {
       const known = this.blocks.get(keyOf(before));

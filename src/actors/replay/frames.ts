@@ -1,4 +1,5 @@
 import type { Deadline, Effect, Status } from "../../machines/execution.js";
+import { countUpTo } from "../../spec/sorted.js";
 import type { Execution } from "../run/execution.js";
 import type { LogRecord } from "../run/records.js";
 import type { ReplayStep } from "./index.js";
@@ -60,16 +61,6 @@ export class Life {
 function isSameStatus(one: Status, other: Status): boolean {
   for (const key in other) if (one[key as keyof Status] !== other[key as keyof Status]) return false;
   return true;
-}
-
-export function countUpTo<Item>(items: Item[], n: number, numberOf: (item: Item) => number = Number): number {
-  let [low, high] = [0, items.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (numberOf(items[middle]!) <= n) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }
 
 const FAILURES = new Set(["failed", "collectFailed", "gatherFailed", "unresolvable"]);

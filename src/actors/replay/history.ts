@@ -1,13 +1,14 @@
 import { LRUCache } from "lru-cache";
 import type { Timed } from "../../machines/execution.js";
 import { extended } from "../../spec/objects.js";
+import { countUpTo } from "../../spec/sorted.js";
 import { childrenOf } from "../run/births.js";
 import type { Execution } from "../run/execution.js";
 import type { ExecutionEvent, LogRecord } from "../run/records.js";
 import type { Run } from "../run/run.js";
 import { cellOf, type Cell } from "../scene/grid.js";
 import { Archive } from "./archive.js";
-import { countUpTo, isFailure, Life } from "./frames.js";
+import { isFailure, Life } from "./frames.js";
 import { newIn, Replay } from "./index.js";
 
 const MOST_FAULTS = 10;

@@ -1,8 +1,9 @@
 import type { JsonObject } from "../../spec/json.js";
 import type { Moment, Step, Travel } from "../../spec/scene.js";
+import { countUpTo } from "../../spec/sorted.js";
 import { BEHAVIOURS } from "../run/execution.js";
 import { changesBetween } from "./changes.js";
-import { countUpTo, isFailure, type Frame, type Life } from "./frames.js";
+import { isFailure, type Frame, type Life } from "./frames.js";
 import type { History, Track } from "./history.js";
 import { routeOf, routeOfBirth, type Route } from "./route.js";
 

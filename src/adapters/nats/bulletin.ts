@@ -43,7 +43,8 @@ export class NatsBulletin implements Bulletin {
       if (!isWrongSequence(error)) throw error;
       const held = await storedMessage(connection, STREAMS.summaries, { last_by_subj: subject });
       const isLater = held && settledRunOf(held.string()).summary.createdAt > createdAt;
-      if (!isLater) await publish(held?.seq ?? 0);
+      // Filing the same again would move it, and a list could then meet it twice.
+      if (!isLater && !(held && data.equals(held.data))) await publish(held?.seq ?? 0);
     };
     await connection.persist(signal, () => publish(0).catch(replaceEarlier), this.onError);
   }

@@ -15,6 +15,9 @@ import { causeOf, optionsOf } from "./access.js";
 /** On a busy machine a handshake can take many seconds, and failing it fails the start. */
 const CONNECT_TIMEOUT_MS = 20_000;
 const REQUEST_TIMEOUT_MS = 5000;
+const WRONG_SEQUENCE = 10071;
+/** From a replicated stream, also while another write to the subject is still in flight. */
+export const CONTENDED = 10164;
 const DROPPED = "the connection to NATS is down";
 
 /** One connection that never gives up on its server, and says when it has been interrupted. */
@@ -139,7 +142,7 @@ export function apiCodeOf(error: unknown): number | undefined {
 
 /** The subject was not at the sequence that a write expected, or another write to it is in flight. */
 export function isWrongSequence(error: unknown): boolean {
-  return [10071, 10164].includes(apiCodeOf(error)!);
+  return [WRONG_SEQUENCE, CONTENDED].includes(apiCodeOf(error)!);
 }
 
 /** The account, the server or the disk has no room for a write. */

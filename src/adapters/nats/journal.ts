@@ -1,12 +1,9 @@
 import { headers, nuid } from "nats";
 import type { AppendResult, Entry, Journal } from "../../actors/ports/journal.js";
-import { apiCodeOf, type Connection } from "./connection.js";
+import { apiCodeOf, CONTENDED, isWrongSequence, type Connection } from "./connection.js";
 import { pull, readerConfig, scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
-const WRONG_SEQUENCE = 10071;
-/** From a replicated stream, also while another write to the subject is still in flight. */
-const CONTENDED = 10164;
 const ENTRY_ID_HEADER = "Sortie-Entry";
 
 /** Each log is one subject of a stream, fenced by the sequence that the subject is expected to be at. */
@@ -51,7 +48,7 @@ export class NatsJournal implements Journal {
         });
         return { kind: "appended", revision: seq };
       } catch (error) {
-        if (apiCodeOf(error) !== WRONG_SEQUENCE && apiCodeOf(error) !== CONTENDED) throw error;
+        if (!isWrongSequence(error)) throw error;
         if (sends === 1) return { kind: "conflict" };
         // An earlier send may have landed unanswered, and then the rival is that very entry.
         const rival = await storedMessage(connection, STREAMS.log, {

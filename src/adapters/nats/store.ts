@@ -49,13 +49,13 @@ export class NatsStore implements Store {
   }
 
   /** The client's own reader may be placed on a server that has died, and then times out. */
-  private async *chunksOf({ name, nuid, size }: ObjectInfo): AsyncGenerator<Uint8Array> {
-    let bytes = 0;
+  private async *chunksOf({ name, nuid, description }: ObjectInfo): AsyncGenerator<Uint8Array> {
+    const digest = createHash("sha256");
     for await (const { data } of scan(this.connection, STREAMS.values, chunkSubject(nuid), 1)) {
-      bytes += data.length;
+      digest.update(data);
       yield data;
     }
-    if (bytes !== size) throw new Error(`NATS gave ${bytes} of the ${size} bytes of ${name}`);
+    if (digest.digest("hex") !== description) throw new Error(`NATS did not give ${name} as it was written`);
   }
 }
 

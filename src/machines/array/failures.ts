@@ -1,3 +1,4 @@
+import { countUpTo } from "../../spec/sorted.js";
 import type { Cause, LocatedFailure } from "../../spec/summary.js";
 import type { Evidence } from "../../spec/verdict.js";
 import { rangesOf } from "./index-set.js";
@@ -48,13 +49,7 @@ export class Failures {
 }
 
 function insertInOrder(sorted: number[], value: number): void {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (sorted[middle]! < value) low = middle + 1;
-    else high = middle;
-  }
-  sorted.splice(low, 0, value);
+  sorted.splice(countUpTo(sorted, value), 0, value);
 }
 
 /** The exit code of a process that was killed for us, or by the system, is no part of the cause. */

@@ -1,5 +1,6 @@
 import type { PoolConfig } from "../../spec/config.js";
 import type { Claim } from "./machine.js";
+import { countUpTo } from "../../spec/sorted.js";
 
 export interface Request extends Claim {
   key: string;
@@ -57,7 +58,7 @@ export class FairQueue {
     }));
     // Time spent idle earns nothing.
     if (tenant.lines.size === 0) tenant.served = Math.max(tenant.served, this.lastServed);
-    if (!tenant.lines.has(priority)) tenant.priorities.splice(placeOf(priority, tenant.priorities), 0, priority);
+    if (!tenant.lines.has(priority)) tenant.priorities.splice(countUpTo(tenant.priorities, priority), 0, priority);
     const runs = getOrAdd(tenant.lines, priority, () => new Map<string, Line>());
     getOrAdd(runs, run, () => new Set<Request>()).add(request);
   }
@@ -70,7 +71,7 @@ export class FairQueue {
     if (line.size === 0) runs.delete(request.run);
     if (runs.size > 0) return;
     tenant.lines.delete(request.priority);
-    tenant.priorities.splice(placeOf(request.priority, tenant.priorities), 1);
+    tenant.priorities.splice(countUpTo(tenant.priorities, request.priority) - 1, 1);
     if (tenant.lines.size === 0 && this.saving === tenant) this.saving = undefined;
   }
 
@@ -158,17 +159,6 @@ function* turnsOf({ priorities, lines }: Tenant): Generator<Request> {
       }
     }
   }
-}
-
-/** Where it is, or would go, among ascending numbers. */
-function placeOf(value: number, sorted: number[]): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (sorted[middle]! < value) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }
 
 function getOrAdd<Key, Value>(map: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
