@@ -78,6 +78,17 @@ simulate("more runs than one pass takes all go, also behind those that are spare
   expect((await world.queries.list({ namespace: "_" })).runs.map(({ name }) => name)).toEqual(["again", "spared"]);
 });
 
+simulate("a run that is due for removal cannot be recovered, though it is still there", brief, async (world) => {
+  obey(world);
+  await world.run(task("old", { env: { FAIL: "true" } }));
+  const recovery = await recover(world, "old", "again", (spec) => spec);
+  await world.advance("10m5s");
+  expect(await exists(world, "old")).toBe(true);
+  expect((await world.answerTo(world.submit(recovery))).data.error.message).toContain(
+    "older than the retention period",
+  );
+});
+
 describe("a removed run", () => {
   simulate("frees its name for a run with a new uid, a log of its own and events of its own", brief, async (world) => {
     const first = await world.run(task("same"));

@@ -4,7 +4,7 @@ import type { Rejection } from "../../spec/events.js";
 import { PermanentError } from "../../spec/failure.js";
 import { STORE_FULL } from "../../spec/queries.js";
 import { checkRunnable, DocumentError } from "../../spec/read.js";
-import { isFinished, isStanding } from "../../spec/summary.js";
+import { isFinished, isStanding, type RunId } from "../../spec/summary.js";
 import { messageOf } from "../../spec/text.js";
 import { objectionToStream } from "../effects/pipeline/backlog.js";
 import { commitsOf } from "../host/load.js";
@@ -74,13 +74,18 @@ async function start(
   try {
     checkRunnable(document);
     const pinned = await services.definitions.pin(namespace, rootNode(document));
-    const objection = await objectionToRecovering(request, document);
-    if (objection) return objection;
     // A schedule pins them for each of its runs.
     const definitions = Object.keys(pinned).length > 0 && !isStanding(document) ? pinned : undefined;
     const settings = settingsOf(services);
     const accepted: Accepted = { type: "accepted", namespace, name, ...identity, document, settings, definitions };
-    return (await supervisor.accept(accepted, origin)) ? "started" : undefined;
+    const accept = async (): Promise<"started" | undefined> =>
+      (await supervisor.accept(accepted, origin)) ? "started" : undefined;
+    const recovered = recoveredBy(document);
+    if (!recovered) return await accept();
+    // Once it is live, the run that it recovers is spared.
+    return await services.retention.betweenRemovals(
+      async () => (await objectionToRecovering(request, recovered)) ?? accept(),
+    );
   } catch (error) {
     return rejectionOf(error);
   }
@@ -132,14 +137,20 @@ export async function findRun(request: Omit<Request, "origin">): Promise<KnownRu
   return undefined;
 }
 
-async function objectionToRecovering(request: Request, document: Document): Promise<Rejection | undefined> {
-  const recovered = recoveredBy(document);
-  if (!recovered) return undefined;
+async function objectionToRecovering(
+  request: Request,
+  recovered: Pick<RunId, "name" | "uid">,
+): Promise<Rejection | undefined> {
   const earlier = { ...request, name: recovered.name };
   const summary = (await request.supervisor.withRun(earlier, (live) => describeRun(earlier, live)))?.summary;
   if (summary?.uid !== recovered.uid) {
     return { code: "NotFound", message: `there is no run ${recovered.name} with that uid to recover` };
   }
+  if (request.services.retention.hasExpired(summary))
+    return {
+      code: "NotFound",
+      message: `${summary.name} is older than the retention period, so it cannot be recovered`,
+    };
   const objection = objectionToRecovery(summary);
   return objection === undefined ? undefined : { code: "NotApplicable", message: objection };
 }

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { durationMs } from "../../spec/duration.js";
 import { QueryError } from "../../spec/queries.js";
-import { isStanding, type RunId } from "../../spec/summary.js";
+import { isStanding, type RunId, type Summary } from "../../spec/summary.js";
 import { messageOf } from "../../spec/text.js";
 import type { Lease } from "../lease.js";
 import { sleep } from "../ports/clock.js";
@@ -71,6 +71,16 @@ export class Retention {
     if (!mentions) return;
     const others = [...mentions.units].filter((unit) => unit !== unitOfRun(run));
     await pLimit(CALLS_AT_ONCE).map(others, (unit) => this.data.use(unit));
+  }
+
+  /** Then any leader may have begun to remove it. */
+  hasExpired({ settled, finishedAt }: Summary): boolean {
+    const { clock, config } = this.services;
+    return settled && Date.parse(finishedAt!) <= clock.now() - retentionMs(config);
+  }
+
+  betweenRemovals<Result>(work: () => Promise<Result>): Promise<Result> {
+    return this.oneAtATime(work);
   }
 
   /** Removes one settled run now. */
