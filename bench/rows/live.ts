@@ -1,5 +1,5 @@
-import { execFileSync } from "node:child_process";
 import { EventEmitter, once } from "node:events";
+import { readFileSync } from "node:fs";
 import { setTimeout as delay } from "node:timers/promises";
 import { RUN_LABEL, type Pod } from "../../src/spec/kubernetes.js";
 import { milliseconds, type Bench } from "../rig/bench.js";
@@ -34,7 +34,8 @@ export default async function (bench: Bench): Promise<Figure[]> {
     void finished.then(succeeded).catch(bench.fail);
   } while ((await kubernetes.podRequests("POST")) < size + waits.length + bench.size(100));
 
-  const resident = () => Number(execFileSync("ps", ["-o", "rss=", "-p", String(engine.process.pid)])) * 1024e-6;
+  const resident = () =>
+    Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${engine.process.pid}/status`, "utf8"))![1]) * 1024e-6;
   const memory = [resident()];
   const pods: Pod[] = (await kubernetes.cluster.api.get(`${shards}&limit=${bench.settings.repeat}`)).items;
   let ended = 0;
@@ -58,7 +59,12 @@ export default async function (bench: Bench): Promise<Figure[]> {
       samples: waits,
       goals: [goal.atMost(250)],
     },
-    { work: `${work}: the engine's resident memory`, unit: "MB", samples: memory, goals: [goal.atMost(1000)] },
+    {
+      work: `${work}: the peak resident memory of any engine`,
+      unit: "MB",
+      samples: [Math.max(...memory)],
+      goals: [goal.atMost(1000)],
+    },
     { work: `${work}: from a restart to a shard's result`, unit: "s", samples: restarts, goals: [goal.atMost(10)] },
   ];
 }

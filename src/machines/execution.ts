@@ -78,6 +78,8 @@ export interface Status {
   /** Each is absent in a kind to which it means nothing. */
   forced?: boolean;
   paused?: boolean;
+  /** Its create is in line for the API server, or on its way. */
+  launching?: boolean;
   /** It holds no resource and no token. */
   clean: boolean;
 }
@@ -89,11 +91,14 @@ export interface Behaviour<Machine extends AnyStateMachine, Event> {
   /** Asked after each commit, after a restart and in a replay alike, so recovery has no code of its own. */
   intent(snapshot: SnapshotFrom<Machine>): Intent;
   /** An event that needs nothing from outside, and so goes into the same commit. */
-  step(snapshot: SnapshotFrom<Machine>, liveChildren: number): Event | undefined;
+  step(snapshot: SnapshotFrom<Machine>, liveChildren: number, launchingChildren: number): Event | undefined;
 }
 
 /** Keeps one commit, and the work between two commits, small. */
 export const ADMISSION_BATCH = 250;
+
+/** More shards than this in line for the API server would cost memory, and start no sooner. */
+export const LAUNCH_BACKLOG = 1000;
 
 /** Launches go before clean-up, so only this keeps ended children from filling the cluster with their pods. */
 export const CLEAN_UP_BACKLOG = 2500;

@@ -17,7 +17,7 @@ export function scenario<Machine extends AnyStateMachine, Event>(behaviour: Beha
         state: stateName(snapshot.value),
         effects: effects.map((each) => ("attempt" in each ? `${each.type} ${each.attempt}` : each.type)),
         deadline,
-        step: behaviour.step(snapshot, liveChildren),
+        step: behaviour.step(snapshot, liveChildren, 0),
         ignored: snapshot.context === before.context && stateName(snapshot.value) === stateName(before.value),
         ...behaviour.status(snapshot),
       };

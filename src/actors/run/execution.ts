@@ -55,6 +55,7 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
   reported = false;
   /** How many executions in it have failed, at any depth. */
   failuresWithin = 0;
+  launchingChildren = 0;
 
   state!: string;
   context!: Contexts[Kind];
@@ -125,7 +126,10 @@ export class Execution<Kind extends ExecutionKind = ExecutionKind> {
   }
 
   step(): ExecutionEvent | undefined {
-    return this.actor && BEHAVIOURS[this.kind].step(this.actor.snapshot, this.liveChildren?.size ?? 0);
+    return (
+      this.actor &&
+      BEHAVIOURS[this.kind].step(this.actor.snapshot, this.liveChildren?.size ?? 0, this.launchingChildren)
+    );
   }
 
   retire(): void {

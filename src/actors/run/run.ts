@@ -162,6 +162,10 @@ export class Run {
     if (before.halt !== execution.status.halt || before.paused !== execution.status.paused) {
       for (const child of execution.liveChildren ?? []) this.stirred.add(child);
     }
+    if (execution.parent && before.launching !== execution.status.launching) {
+      execution.parent.launchingChildren += before.launching ? -1 : 1;
+      if (before.launching) this.stirred.add(execution.parent);
+    }
     if (event.type === "updated") {
       const { document, digest, settings } = event as Updated;
       this.accepted = { ...this.accepted, document, digest, settings };

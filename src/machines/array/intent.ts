@@ -1,6 +1,7 @@
 import {
   ADMISSION_BATCH,
   CLEAN_UP_BACKLOG,
+  LAUNCH_BACKLOG,
   stateName,
   type Behaviour,
   type Intent,
@@ -19,11 +20,16 @@ function intent({ value, context }: ArraySnapshot): Intent {
   return { effects: [], deadline: { name: "deadline", at: context.createdAt + deadlineMs } };
 }
 
-function admission({ value, context }: ArraySnapshot, liveChildren: number): ArrayEvent | undefined {
+function admission({ value, context }: ArraySnapshot, liveChildren: number, launching: number): ArrayEvent | undefined {
   if (stateName(value) !== "Started.Running.Admitting") return undefined;
   const { plan, open, next: from } = context;
   const parallelism = context.parallelism ?? plan.parallelism;
-  const room = Math.min(parallelism - open, parallelism + CLEAN_UP_BACKLOG - liveChildren, ADMISSION_BATCH);
+  const room = Math.min(
+    parallelism - open,
+    parallelism + CLEAN_UP_BACKLOG - liveChildren,
+    LAUNCH_BACKLOG - launching,
+    ADMISSION_BATCH,
+  );
   let to = from;
   let count = 0;
   for (; to < plan.size && count < room; to++) if (!hasIndex(plan.kept?.indexes, to)) count++;

@@ -65,7 +65,7 @@ function intent({ value, context }: TaskSnapshot): Intent {
   return { effects, deadline: deadlineOf(state, context) };
 }
 
-export function taskStatus(context: TaskContext): Status {
+export function taskStatus(state: string, context: TaskContext): Status {
   const outcome = context.finishedAt === undefined ? undefined : context.outcome;
   const started = context.attempts.some((attempt) => attempt.startedAt !== undefined);
   return {
@@ -73,6 +73,7 @@ export function taskStatus(context: TaskContext): Status {
     outcome,
     ending: context.outcome !== undefined,
     paused: context.paused,
+    launching: state === "AllocationTokenAcquired.Creating",
     clean:
       !context.cache?.open &&
       context.attempts.every((each) => !each.owesToken && !each.active && (each.removed || !each.resource)),
@@ -81,7 +82,7 @@ export function taskStatus(context: TaskContext): Status {
 
 export const taskBehaviour: Behaviour<typeof taskMachine, TaskEvent> = {
   machine: taskMachine,
-  status: ({ context }) => taskStatus(context),
+  status: ({ value, context }) => taskStatus(stateName(value), context),
   intent,
   step: ({ value, context }) =>
     !context.policy?.pool && stateName(value) === "NotStarted.WaitingForToken"

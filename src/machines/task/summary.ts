@@ -12,7 +12,7 @@ import type { Attempt, TaskContext } from "./types.js";
 const ATTEMPTS_IN_FULL = 10;
 
 export function taskSummary(state: string, context: TaskContext): ExecutionSummary {
-  const status = taskStatus(context);
+  const status = taskStatus(state, context);
   const startedAt = context.attempts.find((attempt) => attempt.startedAt !== undefined)?.startedAt;
   return extended(summaryHead(state, status, { startedAt, ...context }), {
     waiting: taskWaiting(state, context),
