@@ -7,6 +7,8 @@ import { ClusterError } from "./ports/cluster.js";
 const CONCURRENCY = 32;
 /** While this many launches have started within this time, which only a burst does, clean-up gets one call in it. */
 const BURST = { launches: 16, ms: 100 };
+/** With no launch under way for this long, a burst is over. */
+const LULL_MS = 30;
 /** Past this backlog, clean-up goes first, and so before a run has to stop admitting. */
 const PRESSING_BACKLOG = CLEAN_UP_BACKLOG * 0.9;
 
@@ -47,6 +49,7 @@ export class ApiQueue {
   private readonly running = { urgent: 0, launch: 0, cleanUp: 0 };
   /** Of the latest few, the oldest first. */
   private readonly launchTimes = new Array<number>(BURST.launches).fill(-Infinity);
+  private launchEndedAt = -Infinity;
   private cleanedUpAt = -Infinity;
   private awaitsCalm = false;
   private pausedUntil = 0;
@@ -106,13 +109,14 @@ export class ApiQueue {
   }
 
   private get calmAt(): number {
-    return this.launchTimes[0]! + BURST.ms;
+    const overAt = this.running.launch > 0 ? Infinity : this.launchEndedAt + LULL_MS;
+    return Math.min(this.launchTimes[0]! + BURST.ms, overAt);
   }
 
   private awaitCalm(): void {
     if (this.awaitsCalm || this.waiting.cleanUp.size === 0 || this.clock.now() >= this.calmAt) return;
     this.awaitsCalm = true;
-    this.clock.at(this.calmAt, () => {
+    this.clock.at(Math.min(this.calmAt, this.clock.now() + LULL_MS), () => {
       this.awaitsCalm = false;
       this.dispatch();
     });
@@ -124,6 +128,7 @@ export class ApiQueue {
     if (priority === "cleanUp") this.cleanedUpAt = this.clock.now();
     void call.start().then(() => {
       this.running[priority]--;
+      if (priority === "launch") this.launchEndedAt = this.clock.now();
       this.dispatch();
     });
   }

@@ -118,7 +118,7 @@ describe("in every state that can be reached", () => {
       ],
       open > 0 && [succeeded, failed, outcome ? aborted : huge],
       deadline && { type: "deadlinePassed", name: deadline.name },
-      arrayBehaviour.step(snapshot, open),
+      arrayBehaviour.step(snapshot, open, 0),
     ].flatMap<object>((each) => each || []);
   }
 
@@ -151,7 +151,10 @@ describe("in every state that can be reached", () => {
   test("an abort admits nothing more, and ends in Aborted unless the outcome was decided", () => {
     for (const from of reached.snapshots) {
       let snapshot = after(arrayMachine, from, abort);
-      expect([arrayBehaviour.step(snapshot, 0), arrayBehaviour.intent(snapshot)]).toEqual([undefined, { effects: [] }]);
+      expect([arrayBehaviour.step(snapshot, 0, 0), arrayBehaviour.intent(snapshot)]).toEqual([
+        undefined,
+        { effects: [] },
+      ]);
       for (let open = from.context.open; open > 0; open--) snapshot = after(arrayMachine, snapshot, aborted);
       expect(stateName(snapshot.value)).toBe(`Terminal.${from.context.outcome?.phase ?? "Aborted"}`);
     }
