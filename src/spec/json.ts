@@ -6,7 +6,7 @@ export class WholeFloat {
 
   /** The bundled engine and a plugin that imports this package each have a copy of this class. */
   static [Symbol.hasInstance](value: unknown): boolean {
-    return (value as WholeFloat | undefined)?.[WHOLE_FLOAT] === true;
+    return typeof value === "object" && value !== null && WHOLE_FLOAT in value;
   }
 
   get [WHOLE_FLOAT](): true {
