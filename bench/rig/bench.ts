@@ -83,8 +83,11 @@ export class Bench {
     });
   }
 
+  /** Asking takes time from what is measured, so a long wait asks less often, and ends up to 0.5% late. */
   async until(isDone: () => Promise<boolean>, pauseMs = 10): Promise<void> {
-    while (!(await isDone())) await delay(pauseMs, undefined, { signal: this.signal });
+    const start = performance.now();
+    while (!(await isDone()))
+      await delay(Math.max(pauseMs, (performance.now() - start) / 200), undefined, { signal: this.signal });
   }
 
   /**

@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { launch, openPage, shows } from "../../test/inspector/chromium.js";
 import { startAlone } from "../rig/alone.js";
 import { milliseconds, type Bench } from "../rig/bench.js";
@@ -39,8 +38,6 @@ export default async function (bench: Bench): Promise<Figure[]> {
     {
       async samples() {
         const sortie = await startAlone(bench);
-        const residentMb = () =>
-          Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${sortie.child.process.pid}/status`, "utf8"))![1]) / 1024;
         const { name, accepted, finished } = sortie.submit({ ...TRUE, array: { size } });
         const url = `${sortie.inspectorUrl}#/runs/default/${name}`;
         await accepted;
@@ -49,18 +46,16 @@ export default async function (bench: Bench): Promise<Figure[]> {
         await live.page.context().close();
         succeeded(await finished);
         await sortie.settled(name);
-        const before = residentMb();
         const { page, ms: opened } = await open(url);
         const begun = opened + (await milliseconds(() => page.evaluate(shows("[type=range]"))));
         const indexed = begun + (await milliseconds(() => page.evaluate(shows(".position[aria-busy=false]"))));
         const scrubs: number[] = [];
         for (let scrub = 0; scrub < SCRUBS; scrub++)
           scrubs.push(await page.evaluate(`(${SCRUB})(${((scrub * 7 + 3) % SCRUBS) / SCRUBS})`));
-        const memory = residentMb() - before;
         await page.context().close();
         await sortie.kill();
 
-        return { opened, begun, indexed, scrubs, memory, openedLive: live.ms };
+        return { opened, begun, indexed, scrubs, openedLive: live.ms };
       },
     },
     { warmUp: 0 },
@@ -91,6 +86,5 @@ export default async function (bench: Bench): Promise<Figure[]> {
       unit: "ms",
       samples: samples.map((each) => Math.max(...each.scrubs)),
     },
-    { work: `${run}: memory for time travel`, unit: "MB", samples: samples.map((each) => each.memory) },
   ];
 }

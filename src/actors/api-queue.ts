@@ -1,6 +1,6 @@
 import { CLEAN_UP_BACKLOG } from "../machines/execution.js";
 import type { Lease } from "./lease.js";
-import type { Clock } from "./ports/clock.js";
+import { sleep, type Clock } from "./ports/clock.js";
 import { ClusterError } from "./ports/cluster.js";
 
 /** Calls at once. The API server saturates well before this, and more would only queue there, out of our order. */
@@ -11,6 +11,9 @@ const BURST = { launches: 16, ms: 100 };
 const LULL_MS = 30;
 /** Past this backlog, clean-up goes first, and so before a run has to stop admitting. */
 const PRESSING_BACKLOG = CLEAN_UP_BACKLOG * 0.9;
+/** The server is the bottleneck while this many calls are under way, and the last one took a beat or longer. */
+const STRAINING_CALLS = 8;
+const BEAT_MS = 20;
 
 /** Stopping a pod and reading one are urgent. Clean-up is of what has already stopped. */
 export type Priority = "urgent" | "launch" | "cleanUp";
@@ -54,6 +57,8 @@ export class ApiQueue {
   private awaitsCalm = false;
   private pausedUntil = 0;
   private isHeldBack = false;
+  private wasLastSlow = false;
+  private beat: Promise<void> | undefined;
 
   constructor(
     private readonly clock: Clock,
@@ -62,6 +67,15 @@ export class ApiQueue {
 
   get length(): number {
     return Object.values(this.waiting).reduce((sum, turns) => sum + turns.size, 0);
+  }
+
+  /**
+   * Nothing, unless the server is the bottleneck. Haste gains nothing then, so hints and commits wait for this, and go
+   * out in fewer and larger writes.
+   */
+  nextBeat(): Promise<void> | undefined {
+    if (!this.wasLastSlow || this.underWay < STRAINING_CALLS) return undefined;
+    return (this.beat ??= sleep(this.clock, BEAT_MS).then(() => (this.beat = undefined)));
   }
 
   /** Rejects with the signal's reason, without calling, where that was aborted while it waited. */
@@ -82,6 +96,10 @@ export class ApiQueue {
     });
   }
 
+  private get underWay(): number {
+    return this.running.urgent + this.running.launch + this.running.cleanUp;
+  }
+
   private dispatch(): void {
     while (!this.isHeldBack) {
       const priority = this.nextPriority();
@@ -97,7 +115,7 @@ export class ApiQueue {
 
   private nextPriority(): Priority | undefined {
     const { waiting, running } = this;
-    if (running.urgent + running.launch + running.cleanUp >= CONCURRENCY) return undefined;
+    if (this.underWay >= CONCURRENCY) return undefined;
     // No kind of call may take every slot from the others: a hundred thousand stops must not hold up one launch.
     const hasShare = (priority: Priority): boolean => running[priority] < CONCURRENCY / 2;
     if (waiting.urgent.size > 0 && (hasShare("urgent") || waiting.launch.size === 0)) return "urgent";
@@ -123,11 +141,13 @@ export class ApiQueue {
   }
 
   private start(priority: Priority, call: Call): void {
+    const startedAt = this.clock.now();
     this.running[priority]++;
-    if (priority === "launch") this.launchTimes.copyWithin(0, 1).fill(this.clock.now(), -1);
-    if (priority === "cleanUp") this.cleanedUpAt = this.clock.now();
+    if (priority === "launch") this.launchTimes.copyWithin(0, 1).fill(startedAt, -1);
+    if (priority === "cleanUp") this.cleanedUpAt = startedAt;
     void call.start().then(() => {
       this.running[priority]--;
+      this.wasLastSlow = this.clock.now() - startedAt >= BEAT_MS;
       if (priority === "launch") this.launchEndedAt = this.clock.now();
       this.dispatch();
     });

@@ -136,6 +136,7 @@ export class Engine {
       installation,
       namespaces: config.namespaces,
       isIgnored,
+      nextBeat: () => api.nextBeat(),
       endedFirst: hasLiveRuns,
     });
     const values = new Values({ nats: ports.natsStore, data: ports.dataStore });

@@ -76,6 +76,6 @@ export interface Services extends Ports {
   /** The logs that are being followed while their pods stop. */
   followedLogs: Set<object>;
   /** A run waits here for its turn to commit, and what reaches it meanwhile goes into the same commit. */
-  commitTurn(commit: () => Promise<void>): Promise<void>;
+  commitTurn: (commit: () => Promise<void>) => Promise<void>;
   watcher: UsedKinds;
 }

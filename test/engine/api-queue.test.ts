@@ -5,8 +5,7 @@ import { ClusterError } from "../../src/actors/ports/cluster.js";
 import { CLEAN_UP_BACKLOG } from "../../src/machines/execution.js";
 import { World } from "../support/world.js";
 
-/** Each call takes ten milliseconds. */
-function given() {
+function given(callMs = 10) {
   const world = new World({ started: false });
   const queue = new ApiQueue(world.clock, { isHeld: true, held: async () => {} });
   const { signal } = new AbortController();
@@ -15,14 +14,14 @@ function given() {
     for (let each = 0; each < count; each++) {
       const call = async () => {
         started.push({ priority, at: world.now });
-        await sleep(world.clock, 10);
+        await sleep(world.clock, callMs);
         if (error) throw error;
       };
       queue.run(priority, "run", signal, call).catch(() => {});
     }
   };
   const times = (wanted: Priority) => started.filter(({ priority }) => priority === wanted).map(({ at }) => at);
-  return { world, add, times };
+  return { world, queue, add, times };
 }
 
 test("clean-up only trickles during a burst of launches, and then goes on by itself", async () => {
@@ -61,4 +60,20 @@ test("nothing starts for as long as the server has asked", async () => {
   add("urgent", 1);
   await world.advance("3s");
   expect(times("urgent")).toEqual([times("launch")[0]! + 10 + 2000]);
+});
+
+test.each([
+  { calls: 1000, callMs: 50, gathers: true },
+  { calls: 1000, callMs: 10, gathers: false },
+  { calls: 35, callMs: 50, gathers: false },
+])("writes gather only while many calls are slow: %j", async ({ calls, callMs, gathers }) => {
+  const { world, queue, add } = given(callMs);
+  add("launch", calls);
+  await world.advance("75ms");
+  const beat = queue.nextBeat();
+  expect(beat !== undefined).toBe(gathers);
+  expect(queue.nextBeat()).toBe(beat);
+  await world.advance("5s");
+  await beat;
+  expect(queue.nextBeat()).toBeUndefined();
 });

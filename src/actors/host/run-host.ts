@@ -193,7 +193,8 @@ export class RunHost {
         await this.commitInputs().then(resolve, reject);
       };
       this.awaitedCommit = commit;
-      void this.services.commitTurn(commit);
+      const { api, commitTurn } = this.services;
+      void (api.nextBeat()?.then(() => commitTurn(commit)) ?? commitTurn(commit));
     });
   }
 

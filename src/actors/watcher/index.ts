@@ -1,16 +1,10 @@
-import { INSTALLATION_LABEL, POD, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
-import type { Clock } from "../ports/clock.js";
+import { INSTALLATION_LABEL, isKind, POD, type ResourceKind } from "../../spec/kubernetes.js";
 import type { Cluster } from "../ports/cluster.js";
-import type { HintChannel } from "../ports/hints.js";
-import type { Logger } from "../ports/logger.js";
 import { ListWatch } from "./list-watch.js";
-import { HintPublisher } from "./publisher.js";
+import { HintPublisher, type PublisherOptions } from "./publisher.js";
 
-export interface WatcherOptions {
+export interface WatcherOptions extends PublisherOptions {
   cluster: Cluster;
-  hints: HintChannel;
-  clock: Clock;
-  logger: Logger;
   installation: string;
   /** Absent to watch the whole cluster. */
   namespaces?: string[];
@@ -18,8 +12,6 @@ export interface WatcherOptions {
   endedFirst?: boolean;
   /** Tells this watcher's batches from another's. By default, the time. */
   id?: string;
-  /** For what we are removing ourselves: the echoes of that would be half of all hints. */
-  isIgnored?: (resource: Resource) => boolean;
 }
 
 interface WatchedKind {
@@ -37,8 +29,7 @@ export class Watcher {
   private stopped = false;
 
   constructor(private readonly options: WatcherOptions) {
-    const { id, hints, clock, logger, isIgnored } = options;
-    this.publisher = new HintPublisher(id ?? clock.now().toString(36), hints, clock, logger, isIgnored);
+    this.publisher = new HintPublisher(options.id ?? options.clock.now().toString(36), options);
   }
 
   /** Makes sure that resources of this kind in this namespace are seen. Cheap enough to call before each create. */
@@ -69,7 +60,7 @@ export class Watcher {
 
   async stop(): Promise<void> {
     this.stopped = true;
-    this.publisher.stopHeartbeat();
+    this.publisher.stop();
     for (const loop of this.loops) loop.stop();
     await Promise.all(this.loops.map((loop) => loop.ended));
   }
@@ -93,6 +84,6 @@ export class Watcher {
     const labels = { [INSTALLATION_LABEL]: installation };
     const loop = new ListWatch({ cluster, clock, logger, publisher: this.publisher, scope, labels, onForbidden });
     this.loops.push(loop);
-    loop.start(this.options.endedFirst === true && kind.kind === POD.kind && kind.apiVersion === POD.apiVersion);
+    loop.start(this.options.endedFirst === true && isKind(kind, POD));
   }
 }

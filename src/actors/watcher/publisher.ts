@@ -5,6 +5,7 @@ import {
   EXECUTION_ANNOTATION,
   FINALIZER,
   INSTALLATION_LABEL,
+  isKind,
   POD,
   RUN_LABEL,
   RUN_UID_LABEL,
@@ -22,64 +23,79 @@ const HEARTBEAT_MS = 3000;
 const HINTS_BYTES = HINT_BATCH_BYTES - 1024;
 const UNFLUSHED_BYTES = 2 * HINT_BATCH_BYTES;
 
+export interface PublisherOptions {
+  hints: HintChannel;
+  clock: Clock;
+  logger: Logger;
+  /** For what we are removing ourselves: the echoes of that would be half of all hints. */
+  isIgnored?: (resource: Resource) => boolean;
+  /** Where it gives something, hints gather until then. */
+  nextBeat?: () => Promise<void> | undefined;
+}
+
 /** Numbers the batches of one watcher, and makes each fit a message. */
 export class HintPublisher {
   private sequence = 0;
+  private gathered: string[] = [];
+  private gatheredBytes = 0;
   private unflushedBytes = 0;
   private cancelHeartbeat: (() => void) | undefined;
 
   constructor(
     private readonly watcher: string,
-    private readonly channel: HintChannel,
-    private readonly clock: Clock,
-    private readonly logger: Logger,
-    private readonly isIgnored: (resource: Resource) => boolean = () => false,
+    private readonly options: PublisherOptions,
   ) {}
 
   startHeartbeat(): void {
-    this.cancelHeartbeat = this.clock.at(this.clock.now() + HEARTBEAT_MS, () => {
+    const { clock } = this.options;
+    this.cancelHeartbeat = clock.at(clock.now() + HEARTBEAT_MS, () => {
       this.startHeartbeat();
       this.send([]);
     });
   }
 
-  stopHeartbeat(): void {
+  /** What has gathered is dropped, as any hint may be. */
+  stop(): void {
     this.cancelHeartbeat?.();
+    this.gathered = [];
   }
 
   mark(listing: Listing): void {
+    this.sendGathered();
     this.send([], listing);
   }
 
-  /** Sends them at once. It resolves late only when the channel has fallen behind. */
+  /** It resolves late only when the channel has fallen behind. */
   async publish(sightings: Hint[]): Promise<void> {
-    let batch: string[] = [];
-    let batchBytes = 0;
+    const { hints, logger, isIgnored, nextBeat } = this.options;
     for (const sighting of sightings) {
-      if (sighting.resource?.metadata && this.isIgnored(sighting.resource)) continue;
+      if (sighting.resource?.metadata && isIgnored?.(sighting.resource)) continue;
       const fitted = fit(sighting, trim) ?? fit({ ...sighting, partial: true }, identify);
       if (!fitted) {
-        this.logger.warn({ name: sighting.resource?.metadata?.name }, "Skipped a resource that cannot be read");
+        logger.warn({ name: sighting.resource?.metadata?.name }, "Skipped a resource that cannot be read");
         continue;
       }
-      if (batchBytes + fitted.bytes > HINTS_BYTES) {
-        this.send(batch);
-        batch = [];
-        batchBytes = 0;
-      }
-      batch.push(fitted.text);
-      batchBytes += fitted.bytes;
+      if (this.gatheredBytes + fitted.bytes > HINTS_BYTES) this.sendGathered();
+      this.gathered.push(fitted.text);
+      this.gatheredBytes += fitted.bytes;
       this.unflushedBytes += fitted.bytes;
     }
-    if (batch.length > 0) this.send(batch);
+    const beat = nextBeat?.();
+    if (beat) void beat.then(() => this.sendGathered());
+    else this.sendGathered();
     if (this.unflushedBytes < UNFLUSHED_BYTES) return;
     this.unflushedBytes = 0;
-    await this.channel.flush();
+    await hints.flush();
+  }
+
+  private sendGathered(): void {
+    if (this.gathered.length > 0) this.send(this.gathered.splice(0));
+    this.gatheredBytes = 0;
   }
 
   private send(hints: string[], listing?: Listing): void {
     const head = stringifyJson({ watcher: this.watcher, sequence: ++this.sequence, listing });
-    this.channel.publish(`${head.slice(0, -1)},"hints":[${hints.join(",")}]}`);
+    this.options.hints.publish(`${head.slice(0, -1)},"hints":[${hints.join(",")}]}`);
   }
 }
 
@@ -96,7 +112,7 @@ function fit(sighting: Hint, reduce: (resource: Resource) => Resource): { text: 
 }
 
 function trim(resource: Resource): Resource {
-  if (resource.kind === POD.kind && resource.apiVersion === POD.apiVersion) return trimPod(resource as Pod);
+  if (isKind(resource, POD)) return trimPod(resource as Pod);
   // A pipeline needs no more of its Deployment, whose spec holds commands and variables.
   if (resource.metadata.labels?.[VERSION_LABEL] && !resource.metadata.annotations?.[ATTEMPT_ANNOTATION])
     return { ...identify(resource), status: resource.status };
