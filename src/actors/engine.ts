@@ -52,6 +52,7 @@ export class Engine {
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>;
   private onLeading!: () => void;
+  private retention: Retention | undefined;
 
   constructor(
     private readonly ports: Ports,
@@ -59,6 +60,11 @@ export class Engine {
   ) {
     this.leading = new Promise((resolve) => (this.onLeading = resolve));
     this.running = this.campaign();
+  }
+
+  /** One pass of retention now, for a leader that may be gone before its first is due. */
+  async expire(): Promise<void> {
+    await this.retention?.pass();
   }
 
   /** Runs stay as they are in the log, for the next leader. */
@@ -193,6 +199,7 @@ export class Engine {
       metrics.count("terms");
       metrics.gauge(() => [["leader", Number(lease.isHeld)], ...readingsOf(services, watcher)], signal);
       void retention.keepUp();
+      this.retention = retention;
       this.onLeading();
       for (;;) {
         await sleep(clock, durationMs(config.sweepInterval ?? DEFAULT_SWEEP_INTERVAL), signal);
@@ -202,6 +209,7 @@ export class Engine {
       if (!this.stopping.signal.aborted) logger.warn({}, "another replica leads now");
     } finally {
       term.abort();
+      this.retention = undefined;
       supervisor.stop();
       await watcher.stop();
     }

@@ -37,6 +37,7 @@ export interface RunningEngine {
   leading: Promise<void>;
   /** It can reach the log, so it leads or could take over. */
   isReady(): Promise<boolean>;
+  expire(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -66,6 +67,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
   };
   return {
     leading: engine.leading,
+    expire: () => engine.expire(),
     isReady: async () => stopped === undefined && nats.isServing(),
     stop: () => (stopped ??= stop()),
   };

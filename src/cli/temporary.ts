@@ -30,12 +30,13 @@ async function main(stateDir: string): Promise<void> {
   });
   const stopAsked = aborted(interruption());
   await tell({ done: true });
+  const expiring = machine.expire();
   const client = await connect({ natsUrl: machine.natsUrl });
 
   await starterLeft;
   await Promise.race([claimed.closeWhenIdle(), stopAsked]);
-  await Promise.race([untilSettled(client), delay(SETTLE_WAIT_MS), stopAsked]).catch((err: unknown) =>
-    logger.warn({ err }, "Could not wait for finished runs to settle"),
+  await Promise.race([Promise.all([untilSettled(client), expiring]), delay(SETTLE_WAIT_MS), stopAsked]).catch(
+    (err: unknown) => logger.warn({ err }, "Could not wait for finished runs to settle"),
   );
   await client.close();
   await machine.stop();

@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { findNatsServer, startNatsServer } from "../../src/adapters/nats/server/index.js";
 import { eventually, Sandbox, task } from "../support/cli.js";
@@ -158,4 +159,14 @@ test("serve runs on the user's NATS with a token of its own, and an unreachable 
     expect(stderr).toContain(`${nats.port}`);
     expect(stderr).not.toContain("s3cret");
   }
+});
+
+test("a temporary engine removes what has expired, though it lives for less than a pass's interval", async () => {
+  const { box } = sandbox();
+  await box.sortie(["run", box.write("old.json", task("old", "true"))]);
+  const configFile = box.write("config.json", { retention: "2s" });
+  writeFileSync(join(box.stateDir, "settings.json"), JSON.stringify({ ...box.state("settings.json"), configFile }));
+  await delay(3100);
+  await box.sortie(["list"]);
+  expect(await box.json(["list"])).toEqual([]);
 });

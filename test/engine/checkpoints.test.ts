@@ -1,7 +1,9 @@
 import { expect } from "vitest";
 import { loadRun } from "../../src/actors/host/load.js";
 import { sleep } from "../../src/actors/ports/clock.js";
-import { Replay } from "../../src/actors/replay/index.js";
+import { History } from "../../src/actors/replay/history.js";
+import { readExport, Replay } from "../../src/actors/replay/index.js";
+import { travelOf } from "../../src/actors/replay/travel.js";
 import { runSummary } from "../../src/actors/run/summary.js";
 import { apply, command, schedule } from "../schedule/support.js";
 import { simulate, type World } from "../support/world.js";
@@ -131,4 +133,43 @@ simulate("a replay finds a checkpoint that differs from the log", async (world) 
     expect.stringContaining(`record ${checkpoint.n} is a checkpoint that differs`),
   ]);
   await command(world, "old", { type: "delete" });
+});
+
+simulate("retention cuts a live log at an old checkpoint", { config: { retention: "10m" } }, async (world) => {
+  const exported = () => world.download("export", ID);
+  await age(world, 100);
+  await world.advance("8m");
+  const firstYoung = world.records("old").length;
+  await steer(world, 40);
+  expect(readExport(await exported()).records[0]!.n).toBe(0);
+
+  await world.advance("5m");
+  const text = await exported();
+  const { records, damage } = readExport(text);
+  expect(damage).toEqual([]);
+  expect(records[0]!.event.type).toBe("checkpointed");
+  expect(records[0]!.n).toBeGreaterThan(firstYoung - 30);
+  expect(records[0]!.n).toBeLessThan(firstYoung);
+  expect((await load(world)).state).toEqual((await load(world, "Schedule")).state);
+
+  const history = new History();
+  for (const record of records) history.add(record);
+  expect(history.faults).toEqual([]);
+  expect(travelOf(history, "", 0).moment!.n).toBe(records[0]!.n);
+  const cutByHand = text.slice(text.lastIndexOf("\n", text.lastIndexOf('"checkpointed"')) + 1);
+  expect(readExport(cutByHand).damage).toEqual([expect.stringContaining("was changed")]);
+
+  world.restart();
+  await world.advance("10m");
+  expect(readExport(await exported()).records.length).toBeLessThan(30);
+  const reads: unknown[] = [];
+  world.intercept = ({ method, args }, proceed) => (
+    method === "read" && args[0] === LOG && reads.push(args),
+    proceed()
+  );
+  await world.advance("1h");
+  expect(reads.length).toBeLessThan(8);
+  expect(await world.get("old")).toMatchObject({ state: "Active", labels: { updated: "yes" } });
+  world.control("old", { type: "delete" });
+  await world.settled("old");
 });

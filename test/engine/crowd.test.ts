@@ -16,7 +16,7 @@ simulate("in a crowded run actors rest, and each goes on from where it was", asy
   for (const record of world.records("job")) replay.apply(record);
   const awake = [...replay.run.live].filter(({ actor }) => actor!.isAwake);
   expect(replay.summary().counts.running).toBe(SIZE);
-  expect(awake.length).toBeLessThan(SIZE * 0.75);
+  expect(awake.length).toBeLessThan(SIZE / 20);
 
   for (const pod of world.cluster.pods())
     world.cluster.tell(pod, { type: "succeed", message: `{"at": ${envOf(pod, "SORTIE_INDEX")}}` });

@@ -162,6 +162,19 @@ describe("logs", () => {
     expect(readdirSync(directory).filter((file) => file.includes(created.metadata.uid!))).toEqual([]);
   });
 
+  test("a worker's log is rotated, and a follower misses nothing", async () => {
+    const { pod, open, path } = workspace();
+    const { cluster, create, reaches, logs } = await open();
+    const script = `${waitFor("go")}; head -c 11000000 /dev/zero; echo end; sleep 60`;
+    const created = await reaches(await create(pod(sh(script), { restartPolicy: "Always" })), /Running/);
+    const stream = await cluster.logs(refOf(created), { container: "main", follow: true });
+    writeFileSync(path("go"), "");
+    let followed = 0;
+    for await (const chunk of stream!) if ((followed += chunk.length) && chunk.at(-1) !== 0) break;
+    expect(followed).toBe(11_000_004);
+    expect((await logs(created))!.length).toBeLessThan(2 ** 20);
+  });
+
   test("an abort ends a follow", async () => {
     const { pod, open } = workspace();
     const { cluster, create, reaches } = await open();

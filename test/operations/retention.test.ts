@@ -331,3 +331,18 @@ simulate("a full store refuses new runs and definitions, and still knows and ste
   expect((await answer(accepted)).duplicate).toBe(true);
   await end(world, "accepted");
 });
+
+simulate("the files of failed and aborted attempts go with their pods", { dataStore: true }, async (world) => {
+  const discarded: string[] = [];
+  world.intercept = ({ method, args }, proceed) => (
+    method === "discard" && discarded.push((args[0] as any).attempt.replace(/-[-0-9a-f]{36}/, "")),
+    proceed()
+  );
+  world.cluster.decide = (pod) => ({ type: pod.metadata.name!.endsWith("-0") ? "fail" : "succeed" });
+  await world.run(task("retried", { retries: 1 }));
+  world.cluster.decide = () => ({ type: "run" });
+  world.submit(task("stopped"));
+  await world.advance("5s");
+  await end(world, "stopped");
+  expect(discarded).toEqual(["default/retried/_/0", "default/stopped/_/0"]);
+});

@@ -47,6 +47,15 @@ describe("on the local backend", async () => {
     expect(await readdir(join(root, place.attempt, "kept/files"), { recursive: true })).toEqual(["a", "a/o"]);
   });
 
+  test("keeps no copy of a failed attempt's inputs", async () => {
+    const place = freshPlace();
+    await store.write("default/large", Buffer.from("x"));
+    await run(place, planOf({ in: { f: "sortie://default/large" } }), "test -f f; touch scratch");
+    for (const _ of ["once", "again"]) await store.discard!(place);
+    expect(await readdir(join(root, place.attempt), { recursive: true })).toEqual(["@work"]);
+    expect(await readText(store, "default/large")).toBe("x");
+  });
+
   test("neither reads nor hands on anything through a link in the store", async () => {
     await store.write("other/secret", Buffer.from("x"));
     await mkdir(join(root, "default/linking"), { recursive: true });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import type { Job } from "../host/job.js";
 import { hasWarningsWorthKeeping, LogArchive, readWarnings } from "./archive.js";
-import { attemptIdOf, refOf } from "./identity.js";
+import { attemptIdOf, placeOf, refOf } from "./identity.js";
 import { sight, sightAbsence } from "./sighting.js";
 
 /** Following a log to its end holds a stream open. Beyond this many, a pod's logs are taken as they stand. */
@@ -72,5 +72,7 @@ export async function remove(job: Job<"task">, number: number): Promise<void> {
     return [...events, ...archive.gaps];
   });
   quota.nudge(namespace);
+  if (attempt.failure || execution.context.outcome?.phase === "Aborted")
+    await services.dataStore?.discard?.(placeOf(attemptIdOf(job, number)));
   await job.send({ type: "removed", attempt: number, warnings: warnings.length > 0 ? warnings : undefined });
 }

@@ -2,9 +2,9 @@ import { parseJson } from "../../spec/json.js";
 import { messageOf } from "../../spec/text.js";
 import type { Entry, Journal } from "../ports/journal.js";
 import type { Logger } from "../ports/logger.js";
-import { logOf, ReplayError, TOMBSTONE_PREFIX, type Commit } from "../run/records.js";
-import { Run } from "../run/run.js";
-import { hasCheckpoints, restoredFrom } from "../run/snapshot.js";
+import { logOf, openingRecords, ReplayError, TOMBSTONE_PREFIX, type Commit } from "../run/records.js";
+import type { Run } from "../run/run.js";
+import { hasCheckpoints, runBegunBy } from "../run/snapshot.js";
 import type { Mark } from "./checkpoints.js";
 import { Outbox } from "./outbox.js";
 
@@ -18,16 +18,17 @@ export interface Loaded {
 
 type Name = { namespace: string; name: string };
 
-export async function* commitsOf(
-  journal: Journal,
-  id: Name,
-  from?: number,
-): AsyncGenerator<Commit & { revision: number }> {
-  for await (const { revision, body } of entriesOf(journal, id, from)) yield { ...commitIn(body), revision };
+export async function* commitsOf(journal: Journal, id: Name): AsyncGenerator<Commit> {
+  let isFirst = true;
+  for await (const { body } of entriesOf(journal, id)) {
+    const commit = commitIn(body);
+    yield isFirst ? { ...commit, records: openingRecords(commit) } : commit;
+    isFirst = false;
+  }
 }
 
 /** Without what is left of a removed run: its tombstone, or before that its last commit alone. */
-async function* entriesOf(journal: Journal, id: Name, from: number | undefined): AsyncGenerator<Entry> {
+async function* entriesOf(journal: Journal, id: Name, from?: number): AsyncGenerator<Entry> {
   let isFirst = from === undefined;
   for await (const entry of journal.read(logOf(id), from)) {
     if (entry.body.startsWith(TOMBSTONE_PREFIX)) continue;
@@ -82,9 +83,9 @@ export function advance(loaded: Loaded | undefined, { revision, body }: Entry, f
 }
 
 function begin(commit: Commit, from: number | undefined): Loaded {
-  if (from !== undefined) commit.records = commit.records.slice(-1);
+  commit.records = openingRecords(commit);
   const first = commit.records[0]!;
-  const run = from === undefined ? Run.begunBy(first) : restoredFrom(first);
+  const run = runBegunBy(first);
   const start = from === undefined ? undefined : { n: first.n, revision: from };
   return { run, outbox: new Outbox(run), revision: 0, start };
 }

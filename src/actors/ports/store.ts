@@ -22,7 +22,7 @@ export interface Place {
   attempt: string;
 }
 
-/** A store that containers can reach. Both calls may be repeated, also after a crash. */
+/** A store that containers can reach. Each call may be repeated, also after a crash. */
 export interface DataStore extends Store {
   /** Whether a file or a directory has the key. */
   has(key: string): Promise<boolean>;
@@ -45,4 +45,7 @@ export interface DataStore extends Store {
     plan: CollectPlan,
     pod: { readPod(): Promise<Pod | undefined>; signal: AbortSignal },
   ): Promise<Collected | { lost: string }>;
+
+  /** Drops the files of an attempt that has ended with no outputs, where the store holds those. */
+  discard?(place: Place): Promise<void>;
 }

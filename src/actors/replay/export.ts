@@ -48,7 +48,9 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
       continue;
     }
     const { check, last, ...record } = line;
-    const expected = (records.at(-1)?.n ?? -1) + 1;
+    // Retention cuts a log at a checkpoint. Where somebody cut the file there, the check shows it.
+    const first = record.event.type === "checkpointed" ? record.n : 0;
+    const expected = records.length === 0 ? first : records.at(-1)!.n + 1;
     if (record.n !== expected)
       damage.push(`line ${position + 1} has record ${record.n}, so record ${expected} is missing or out of place`);
     else if (!isIntact(line, trimmed, previous)) damage.push(`line ${position + 1}: record ${record.n} was changed`);

@@ -1,8 +1,8 @@
 import type { Deadline, Effect, Intent } from "../../machines/execution.js";
 import type { Summary } from "../../spec/summary.js";
 import { ReplayError, type LogRecord } from "../run/records.js";
-import { Run } from "../run/run.js";
-import { faultOfCheckpoint } from "../run/snapshot.js";
+import type { Run } from "../run/run.js";
+import { faultOfCheckpoint, runBegunBy } from "../run/snapshot.js";
 import { runSummary } from "../run/summary.js";
 
 export { ExportError, readExport } from "./export.js";
@@ -50,7 +50,7 @@ export class Replay {
   /** A step that says only how it diverges, if it does. */
   apply(record: LogRecord): string | undefined {
     try {
-      this.current ??= Run.begunBy(record);
+      this.current ??= runBegunBy(record);
       return this.current.replay(record) ?? faultOfCheckpoint(this.current, record);
     } catch (error) {
       if (error instanceof ReplayError) throw error;

@@ -8,6 +8,7 @@ import { sleep } from "../ports/clock.js";
 import type { Services } from "../services.js";
 import { Data, type Use } from "./data.js";
 import { removeRuns } from "./removal.js";
+import { StandingLogs } from "./standing-logs.js";
 import { TOMBSTONE_MS, tombstoneIn, Tombstones } from "./tombstones.js";
 import { unitOfRun } from "./units.js";
 import { Uses } from "./uses.js";
@@ -28,6 +29,7 @@ export class Retention {
   readonly uses: Uses;
   readonly data: Data;
   readonly tombstones: Tombstones;
+  private readonly standingLogs: StandingLogs;
   private readonly oneAtATime = pLimit(1);
   /** Runs that were spared lie before it, and are looked at again once it has reached the young ones. */
   private runsFrom = 0;
@@ -41,28 +43,39 @@ export class Retention {
     this.uses = new Uses(services);
     this.data = new Data(services);
     this.tombstones = new Tombstones(services);
+    this.standingLogs = new StandingLogs(services);
   }
 
   /** Until the term ends. */
   async keepUp(): Promise<void> {
+    const { clock, signal } = this.services;
+    for (let hasMore = false; !signal.aborted; hasMore = await this.pass())
+      await sleep(clock, hasMore ? REST_MS : this.interval, signal);
+  }
+
+  /** Says whether there is more to remove. */
+  async pass(): Promise<boolean> {
     const { clock, config, logger, metrics, signal } = this.services;
-    const period = retentionMs(config);
-    const interval = Math.min(PASS_EVERY_MS, Math.max(period / 2, REST_MS));
-    for (let hasMore = false; ;) {
-      await sleep(clock, hasMore ? REST_MS : interval, signal);
-      hasMore = false;
-      // With the margin, a cache hit in an entry's last moment is in its run's log before the data is looked at.
-      const cutoff = clock.now() - period - interval;
-      for (const expire of [this.runs, this.events, this.cacheEntries, this.looseData, this.oldTombstones]) {
-        if (signal.aborted) return;
-        try {
-          if ((await this.oneAtATime(expire, cutoff)) === BATCH) hasMore = true;
-        } catch (error) {
-          metrics.count("retentionErrors");
-          if (!signal.aborted) logger.warn({ error: messageOf(error) }, "retention failed, and will be tried again");
-        }
+    // With the margin, a cache hit in an entry's last moment is in its run's log before the data is looked at.
+    const cutoff = clock.now() - retentionMs(config) - this.interval;
+    let hasMore = false;
+    for (const expire of [
+      this.runs,
+      this.events,
+      this.records,
+      this.cacheEntries,
+      this.looseData,
+      this.oldTombstones,
+    ]) {
+      if (signal.aborted) break;
+      try {
+        if ((await this.oneAtATime(expire, cutoff)) === BATCH) hasMore = true;
+      } catch (error) {
+        metrics.count("retentionErrors");
+        if (!signal.aborted) logger.warn({ error: messageOf(error) }, "retention failed, and will be tried again");
       }
     }
+    return hasMore;
   }
 
   /** Before a run settles: what it refers to is kept for as long as it is. */
@@ -94,6 +107,10 @@ export class Retention {
     if (reason) throw new QueryError("Invalid", `${run.name} cannot be deleted yet: ${reason}`);
   }
 
+  private get interval(): number {
+    return Math.min(PASS_EVERY_MS, Math.max(retentionMs(this.services.config) / 2, REST_MS));
+  }
+
   private readonly runs = async (cutoff: number): Promise<number> => {
     const old = await firstOf(this.services.bulletin.oldest(this.runsFrom), ({ filedAt }) => filedAt <= cutoff);
     this.runsFrom = old.length === BATCH ? old.at(-1)!.position + 1 : 0;
@@ -114,6 +131,12 @@ export class Retention {
     });
     if (old.length > 0) this.eventsFrom = old.at(-1)!.position + 1;
     return old.length;
+  };
+
+  private readonly records = async (cutoff: number): Promise<number> => {
+    const due = this.standingLogs.due(cutoff).slice(0, BATCH);
+    await pLimit(CALLS_AT_ONCE).map(due, (entry) => this.standingLogs.trim(entry, cutoff));
+    return due.length;
   };
 
   private readonly cacheEntries = async (cutoff: number): Promise<number> => {

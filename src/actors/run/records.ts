@@ -80,9 +80,20 @@ export interface Commit {
   records: LogRecord[];
 }
 
+/** Of the first commit that is read. Past the log's true beginning, reading starts at the checkpoint that ends it. */
+export function openingRecords({ records }: Commit): LogRecord[] {
+  return records[0]!.n > 0 && records.at(-1)!.event.type === "checkpointed" ? records.slice(-1) : records;
+}
+
 /** The log cannot be followed past this point, by this release. */
 export class ReplayError extends Error {
   override name = "ReplayError";
+}
+
+export function checkFormat({ v, n }: LogRecord): void {
+  if (v !== FORMAT_VERSION) {
+    throw new ReplayError(`record ${n} has format version ${v}, and this release reads version ${FORMAT_VERSION}`);
+  }
 }
 
 export function isRunLog(log: string): boolean {

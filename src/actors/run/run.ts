@@ -8,6 +8,7 @@ import type { MachineActor, Restored } from "./actor.js";
 import { childrenOf, inputOf } from "./births.js";
 import { Execution, pathWithin } from "./execution.js";
 import {
+  checkFormat,
   FORMAT_VERSION,
   ReplayError,
   type Accepted,
@@ -29,9 +30,8 @@ const RUN_EVENTS = new Set<string>([
   "settled",
 ] satisfies RunEvent["type"][]);
 
-/** In a run with more live executions than this, most are waiting for their pods, and only the latest stay awake. */
-const CROWD = 5000;
-const MOST_AWAKE = 2000;
+/** Most shards of a wide array are waiting for their pods, so only the latest to have had an event stay awake. */
+const MOST_AWAKE = 200;
 
 /** The executions of one run, and the one way in which events reach them, live or in a replay. It does no I/O. */
 export class Run {
@@ -71,13 +71,6 @@ export class Run {
       ...inputOf(unit, settings.limits),
     });
     this.admit(this.root);
-  }
-
-  /** The run that a log begins. Its first record still has to be replayed, like the others. */
-  static begunBy(record: LogRecord): Run {
-    checkFormat(record);
-    if (record.event.type !== "accepted") throw new ReplayError("the log does not begin with the run's acceptance");
-    return new Run(record.event, record.at);
   }
 
   get kind(): Summary["kind"] {
@@ -153,7 +146,7 @@ export class Run {
       return true;
     }
     const before = execution.status;
-    if (this.live.size > CROWD && execution.actor?.isAwake === false) this.noteWaking(execution.actor);
+    if (execution.actor?.isAwake === false) this.noteWaking(execution.actor);
     if (!execution.send(event)) return false;
     this.stirred.add(execution);
     this.changed.add(execution);
@@ -186,6 +179,7 @@ export class Run {
     this.stirred.add(execution);
     this.changed.add(execution);
     execution.parent?.liveChildren!.add(execution);
+    if (execution.parent && execution.actor!.isAwake) this.noteWaking(execution.actor!);
     recount(execution);
   }
 
@@ -218,10 +212,4 @@ export class Run {
 
 function isRunEvent(event: Timed<ExecutionEvent | RunEvent>): event is Timed<RunEvent> {
   return RUN_EVENTS.has(event.type);
-}
-
-function checkFormat({ v, n }: LogRecord): void {
-  if (v !== FORMAT_VERSION) {
-    throw new ReplayError(`record ${n} has format version ${v}, and this release reads version ${FORMAT_VERSION}`);
-  }
 }

@@ -10,6 +10,9 @@ import { NODE_NAME } from "./status.js";
 /** What exec takes for one argument, or one variable with its name. macOS limits only the sum. */
 const EXEC_STRING_KIB = process.platform === "linux" ? 128 : 1024;
 
+/** A worker never ends, so its log is rotated, at the size at which a kubelet does that. */
+const WORKER_LOG_BYTES = 10 * 1024 * 1024;
+
 export function refusal(field: string, problem: string): ClusterError {
   return new ClusterError(422, `${field}: ${problem}`);
 }
@@ -48,6 +51,7 @@ export function launchOf(directory: string, pod: Pod, container: Container, fiel
     cwd: resolve(pod.metadata.annotations?.[WORKING_DIRECTORY_ANNOTATION] ?? "", container.workingDir ?? ""),
     messageFile,
     logsOnError: container.terminationMessagePolicy === "FallbackToLogsOnError",
+    logBytes: pod.spec.restartPolicy === "Always" ? WORKER_LOG_BYTES : undefined,
   };
 }
 

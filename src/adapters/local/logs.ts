@@ -16,10 +16,11 @@ export async function openLog(
   const following = follow === true && isRunning();
   // A container has a file only once it has written something.
   if (!following && !existsSync(path)) return (async function* () {})();
-  const file = await open(path, following ? "a+" : "r", 0o600).catch((error: NodeJS.ErrnoException) => {
+  const first = await open(path, following ? "a+" : "r", 0o600).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== "ENOENT") throw error;
   });
-  if (!file) return undefined;
+  if (!first) return undefined;
+  let file = first;
   const { size } = await file.stat();
   const close = (): void => void file.close();
   signal?.addEventListener("abort", close);
@@ -30,10 +31,14 @@ export async function openLog(
       while (!signal?.aborted) {
         // Asked before the read, or the last words could come between the two.
         const more = following && isRunning();
+        const isRotated = following && (await file.stat()).nlink === 0 && existsSync(path);
         const chunk = await readAt(file, position, following ? CHUNK_BYTES : Math.min(CHUNK_BYTES, size - position));
         position += chunk.length;
         if (chunk.length > 0) yield chunk;
-        else if (more) await delay(POLL_MS);
+        else if (isRotated) {
+          await file.close();
+          [file, position] = [await open(path), 0];
+        } else if (more) await delay(POLL_MS);
         else return;
       }
     } catch (error) {

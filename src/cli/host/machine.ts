@@ -22,6 +22,7 @@ export interface Machine {
   natsUrl: string;
   natsPort: number;
   httpPort?: number;
+  expire(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -74,7 +75,7 @@ export async function startMachine(claim: Claim, options: MachineOptions): Promi
     await replica.leading;
     const inspectorUrl = httpPort === undefined ? undefined : `http://127.0.0.1:${httpPort}/?token=${token}`;
     claim.open({ natsUrl: nats.url, inspectorUrl, backend });
-    return { natsUrl: nats.url, natsPort: nats.port, httpPort, stop };
+    return { natsUrl: nats.url, natsPort: nats.port, httpPort, expire: () => replica.expire(), stop };
   } catch (error) {
     await stop();
     throw error instanceof SortieError ? error : new SortieError("Unavailable", (error as Error).message);

@@ -14,6 +14,7 @@ export interface ReplicaOptions extends Omit<EngineSettings, "config"> {
 export interface Replica {
   leading: Promise<void>;
   httpPort?: number;
+  expire(): Promise<void>;
   stop(): Promise<void>;
 }
 
@@ -30,7 +31,12 @@ export async function startReplica({ http, ...options }: ReplicaOptions): Promis
   try {
     const engine = await startEngine({ ...options, config, metrics });
     isReady = () => engine.isReady();
-    return { leading: engine.leading, httpPort: server?.port, stop: () => engine.stop().finally(() => server?.stop()) };
+    return {
+      leading: engine.leading,
+      httpPort: server?.port,
+      expire: () => engine.expire(),
+      stop: () => engine.stop().finally(() => server?.stop()),
+    };
   } catch (error) {
     await server?.stop();
     throw new SortieError("Unavailable", (error as Error).message);

@@ -6,7 +6,7 @@ import { History } from "../../actors/replay/history.js";
 import { ExportError, readExport, ReplayError, type LogRecord } from "../../actors/replay/index.js";
 import { runAt, sceneAt } from "../../actors/replay/past.js";
 import { travelOf } from "../../actors/replay/travel.js";
-import type { Commit } from "../../actors/run/records.js";
+import { openingRecords, type Commit } from "../../actors/run/records.js";
 import { Values } from "../../actors/values.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError } from "../../spec/queries.js";
@@ -65,7 +65,8 @@ const methods = {
     log.rest = bytes.subarray(end);
     for (const line of bytes.toString("utf8", 0, end).split("\n").slice(0, -1)) {
       const space = line.indexOf(" ");
-      replay(log, (parseJson(line.slice(space + 1)) as unknown as Commit).records);
+      const commit = parseJson(line.slice(space + 1)) as unknown as Commit;
+      replay(log, log.records === 0 ? openingRecords(commit) : commit.records);
       log.revision = Number(line.slice(0, space));
     }
     return { records: log.records, revision: log.revision, bytes: log.history.bytes, stop: log.stop };

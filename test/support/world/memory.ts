@@ -256,6 +256,8 @@ export class MemoryDataStore extends MemoryStore implements DataStore {
     return pod;
   }
 
+  async discard() {}
+
   async collect(place: Place, plan: CollectPlan, source: Parameters<DataStore["collect"]>[2]) {
     const pod = await source.readPod();
     if (!pod) return { lost: "the pod went before it had handed its outputs over" };

@@ -53,7 +53,7 @@ export class Containers {
     let output: Capture | undefined;
     try {
       appendFact(HERE, ref.uid, { type: "starting", ...ref });
-      output = this.#pipes.capture(logPath(HERE, ref.uid, ref.container));
+      output = this.#pipes.capture(logPath(HERE, ref.uid, ref.container), launch.logBytes);
     } catch (error) {
       return this.#record({ type: "ended", ...ref, ending: machineFailure(error as Error) });
     }

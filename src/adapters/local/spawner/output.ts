@@ -23,14 +23,22 @@ export class Pipes {
   readonly #buffer = Buffer.allocUnsafe(64 * 1024);
   #made = 0;
 
-  capture(logPath: string): Capture {
+  capture(logPath: string, mostBytes?: number): Capture {
     const pipe = this.#take();
     const reading = openSync(pipe, constants.O_RDONLY | constants.O_NONBLOCK);
     const socket = new Socket({ fd: reading, readable: true, writable: false });
     let log: number | undefined;
     const keep = (chunk: Buffer): void => {
       try {
-        writeFileSync((log ??= openSync(logPath, "a", 0o600)), chunk);
+        log ??= openSync(logPath, "a", 0o600);
+        if (mostBytes !== undefined && fstatSync(log).size >= mostBytes) {
+          // A new file, so that whoever follows the old one can read it to its end.
+          rmSync(logPath, { force: true });
+          const full = log;
+          log = openSync(logPath, "a", 0o600);
+          closeSync(full);
+        }
+        writeFileSync(log, chunk);
       } catch {
         // A full disk costs the log, not the task.
       }

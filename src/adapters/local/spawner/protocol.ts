@@ -13,6 +13,8 @@ export interface Launch {
   /** Where the container may write its termination message. */
   messageFile?: string;
   logsOnError: boolean;
+  /** Past this size its log starts afresh. */
+  logBytes?: number;
 }
 
 export type Request =

@@ -24,6 +24,8 @@ import { collect, discardScratch } from "./collect.js";
 import { fileStore } from "./files.js";
 import { prepare } from "./stage.js";
 
+const NO_OUTPUTS = { documents: [], out: {} };
+
 /** For processes on the engine's machine, which use the store's own paths. */
 export async function openLocalDirectory(path: string): Promise<DataStore> {
   const root = await writableRoot(path);
@@ -50,6 +52,8 @@ export async function openLocalDirectory(path: string): Promise<DataStore> {
       await discardScratch(root, place, plan);
       return collected;
     },
+
+    discard: (place) => discardScratch(root, place, NO_OUTPUTS),
   };
 }
 
@@ -84,6 +88,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
     },
 
     collect: (place, plan) => collect(root, place, plan),
+    discard: (place) => discardScratch(root, place, NO_OUTPUTS),
   };
 }
 
