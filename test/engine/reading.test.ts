@@ -103,3 +103,21 @@ describe("an exported log", () => {
     expect(soundOnes(cuts)).toEqual([]);
   });
 });
+
+simulate(
+  "queries at once share one replay of a settled run, and a list of live runs reads no summary",
+  async (world) => {
+    await world.run(task("job", { array: { size: 5 } }));
+    await world.settled("job");
+    const calls: string[] = [];
+    world.intercept = ({ method }, proceed) => (calls.push(method), proceed());
+    const { queries } = world;
+    const shards = await Promise.all([0, 1, 2].map((index) => queries.execution({ ...idOf("job"), index })));
+    expect(shards.map(({ phase }) => phase)).toEqual(["Succeeded", "Succeeded", "Succeeded"]);
+    expect(calls.filter((method) => method === "read")).toHaveLength(1);
+    expect(await queries.list({ namespace: "default", phases: ["Pending", "Running"] })).toEqual({ runs: [] });
+    expect(calls).not.toContain("browse");
+    await queries.list({ namespace: "default", phases: ["Running", "Succeeded"] });
+    expect(calls).toContain("browse");
+  },
+);

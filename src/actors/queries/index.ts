@@ -1,24 +1,20 @@
 import { createHash } from "node:crypto";
-import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { stringifyJson } from "../../spec/json.js";
 import { LIMITS } from "../../spec/limits.js";
-import { QueryError, STORE_FULL, type Api, type Downloads, type Queries } from "../../spec/queries.js";
+import { QueryError, STORE_FULL, type Api, type Queries } from "../../spec/queries.js";
 import { checkDocument } from "../../spec/read.js";
 import { definitionRef } from "../../spec/workflow/schema.js";
 import { cleanUp } from "../cleanup.js";
 import { summaryOf } from "../definitions.js";
 import { itemPartKey } from "../effects/identity.js";
-import { commitsOf } from "../host/load.js";
 import { gateAt } from "../intake/signal.js";
 import { objectionToRecovery } from "../intake/submit.js";
-import { exportLines } from "../replay/export.js";
-import type { LogRecord } from "../run/records.js";
 import type { Services } from "../services.js";
 import { standingOf } from "../strays.js";
 import type { Supervisor } from "../supervisor.js";
-import { commitLines, inspectionQueries } from "./inspection.js";
+import { downloadsOf } from "./downloads.js";
+import { inspectionQueries } from "./inspection.js";
 import { lister } from "./list.js";
-import { readLogs } from "./logs.js";
 import { previewRecovery } from "./recovery.js";
 import { removeRun } from "./remove.js";
 import { RunReader } from "./runs.js";
@@ -113,40 +109,6 @@ function queriesOf(reader: RunReader): Queries {
         throw new QueryError("Invalid", "a pool's size is a whole number, 0 or more");
       await pool.resize(size);
       return pool.summary();
-    },
-  };
-}
-
-function downloadsOf(reader: RunReader): Downloads {
-  const { values, journal } = reader.services;
-  return {
-    logs: (query, signal) => readLogs(reader, query, signal),
-    commits: commitLines(reader),
-
-    async *outputs(query) {
-      const { outputs, storedOutputs } = await ((query.index ?? query.node) === undefined
-        ? getSummary(reader, query)
-        : getExecution(reader, query));
-      if (storedOutputs) yield* await values.read(storedOutputs);
-      else yield Buffer.from(stringifyJson(outputs));
-    },
-
-    async *file({ namespace, reference }) {
-      const key = reference.slice(REFERENCE_PREFIX.length);
-      if (!reference.startsWith(`${REFERENCE_PREFIX}${namespace}/`) || key.split("/").includes("..")) {
-        throw new QueryError("Invalid", `a reference in this namespace starts with ${REFERENCE_PREFIX}${namespace}/`);
-      }
-      const content = await values.find({ store: "data", key });
-      if (!content) throw new QueryError("NotFound", `${reference} is not a file in the data store`);
-      yield* content;
-    },
-
-    async *export(query) {
-      await getSummary(reader, query);
-      const commits = async function* (): AsyncGenerator<LogRecord[]> {
-        for await (const { records } of commitsOf(journal, query)) yield records;
-      };
-      for await (const lines of exportLines(commits())) yield Buffer.from(lines);
     },
   };
 }

@@ -1,11 +1,10 @@
 import type { JsonObject } from "../../spec/json.js";
-import { QueryError, type Downloads, type Queries } from "../../spec/queries.js";
+import { QueryError, type Queries } from "../../spec/queries.js";
 import { build } from "../effects/build.js";
 import { refOf } from "../effects/identity.js";
 import type { Job } from "../host/job.js";
 import { RunHost } from "../host/run-host.js";
 import type { Execution } from "../run/execution.js";
-import { logOf } from "../run/records.js";
 import { executionAt, givenTo } from "../scene/given.js";
 import { sceneOf } from "../scene/index.js";
 import type { RunReader } from "./runs.js";
@@ -44,14 +43,5 @@ export function inspectionQueries(reader: RunReader): Pick<Queries, "scene" | "g
         const rebuilt = await build({ services, run, execution } as Job<"task">, number);
         return { source: "rebuilt", resource: rebuilt.resource as unknown as JsonObject };
       }),
-  };
-}
-
-/** The engine only passes them on, so that indexing a long log costs it next to nothing. */
-export function commitLines({ services }: RunReader): Downloads["commits"] {
-  return async function* (query) {
-    for await (const { revision, body } of services.journal.read(logOf(query), query.after + 1)) {
-      yield Buffer.from(`${revision} ${body}\n`);
-    }
   };
 }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { QueryError, type ListQuery, type Queries } from "../../spec/queries.js";
-import type { BriefSummary, Summary } from "../../spec/summary.js";
+import { isFinished, type BriefSummary, type Summary } from "../../spec/summary.js";
 import { briefOf } from "../run/summary.js";
 import type { RosterEntry } from "../supervisor.js";
 import { facetsOf, filterOf } from "./filter.js";
@@ -97,6 +97,7 @@ async function* newestFirst(
     if (summary?.uid === entry.uid && matches(facetsOf(summary))) yield { summary, place };
     if (++lookedAt === MOST_LOOKED_AT) return yield { place };
   }
+  if (query.phases?.length && !query.phases.some(isFinished)) return;
   const listed = new Set(live.map(({ entry }) => entry.uid));
   const namespace = query.namespace === "_" ? undefined : query.namespace;
   const filedSince = query.since === undefined ? -Infinity : Date.parse(query.since) - CLOCK_SKEW_MS;

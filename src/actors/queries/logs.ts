@@ -6,7 +6,8 @@ import { sleep } from "../ports/clock.js";
 import { ClusterError } from "../ports/cluster.js";
 import { pathWithin, type Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
-import { locate, type RunReader } from "./runs.js";
+import { locate } from "./locate.js";
+import { type RunReader } from "./runs.js";
 import { readWorkerLogs } from "./worker-logs.js";
 
 const POLL_MS = 100;

@@ -1,10 +1,7 @@
 import { LRUCache } from "lru-cache";
-import { graphIn } from "../../machines/workflow/changes.js";
-import { quote, suggest } from "../../spec/problem.js";
-import { QueryError, type ExecutionQuery, type RunQuery } from "../../spec/queries.js";
+import { QueryError, type RunQuery } from "../../spec/queries.js";
 import { loadRun, readOn, type Loaded } from "../host/load.js";
 import { RunHost } from "../host/run-host.js";
-import { pathWithin, type Execution } from "../run/execution.js";
 import type { Run } from "../run/run.js";
 import type { Services } from "../services.js";
 import type { Supervisor } from "../supervisor.js";
@@ -22,7 +19,7 @@ export function notFound({ namespace, name }: RunQuery): QueryError {
 
 /** Gives queries the committed state of any run: from its host while it is live, and from its log after that. */
 export class RunReader {
-  private readonly replayed = new LRUCache<string, Run>(KEPT);
+  private readonly replayed = new LRUCache<string, Promise<Loaded | undefined>>(KEPT);
   private readonly copies = new LRUCache<string, Promise<Loaded | undefined>>(KEPT);
 
   constructor(
@@ -69,56 +66,13 @@ export class RunReader {
 
   private async replay(query: RunQuery): Promise<Run> {
     const settled = await this.services.bulletin.find(query.namespace, query.name);
-    const run =
-      settled && (this.replayed.get(settled.summary.uid) ?? (await loadRun(this.services, settled.summary))?.run);
-    if (!run) throw notFound(query);
-    this.replayed.set(run.id.uid, run);
-    return run;
+    if (!settled) throw notFound(query);
+    const { uid } = settled.summary;
+    const loading = this.replayed.get(uid) ?? loadRun(this.services, settled.summary);
+    this.replayed.set(uid, loading);
+    loading.catch(() => this.replayed.delete(uid));
+    const loaded = await loading;
+    if (!loaded) throw notFound(query);
+    return loaded.run;
   }
-}
-
-/** An execution, or the place of one that does not exist: not reached, skipped, or kept by a recovery. */
-export type Located = { execution: Execution } | { execution?: undefined; parent: Execution; key: string };
-
-export function locate(run: Run, { node, index }: ExecutionQuery): Located {
-  const keys = [
-    ...(node === undefined ? [] : String(node).split("/")),
-    ...(index === undefined ? [] : [String(index)]),
-  ];
-  let execution = run.root;
-  for (const [position, key] of keys.entries()) {
-    const child = run.childOf(execution, key);
-    if (child) {
-      execution = child;
-      continue;
-    }
-    checkKey(execution, key, execution.path ? `the node ${execution.path}` : run.id.name);
-    if (position === keys.length - 1) return { parent: execution, key };
-    throw new QueryError(
-      "NotFound",
-      `${pathWithin(execution, key)} has not run in ${run.id.name}, so there is nothing within it`,
-    );
-  }
-  return { execution };
-}
-
-function checkKey(parent: Execution, key: string, subject: string): void {
-  if (parent.is("array")) {
-    const { size } = parent.context.plan;
-    if (/^(0|[1-9]\d*)$/.test(key) && Number(key) < size) return;
-    throw new QueryError("NotFound", `${subject} has no shard ${key}; it has ${size}, counted from 0`);
-  }
-  if (parent.is("childRun"))
-    throw new QueryError(
-      "Invalid",
-      `${subject} is a run of its own; ask about ${parent.context.child?.name ?? "that run"}`,
-    );
-  if (!parent.is("workflow"))
-    throw new QueryError("Invalid", `${subject} is a single ${parent.kind}, so it has no index and no nodes`);
-  const names = [...graphIn(parent.context).keys()];
-  if (!names.includes(key))
-    throw new QueryError(
-      "NotFound",
-      `${subject} has no node ${quote(key)}${names.length > 0 ? `; ${suggest(key, names)}` : ""}`,
-    );
 }

@@ -15,7 +15,8 @@ import type { Run } from "../run/run.js";
 import { executionSummary, runSummary } from "../run/summary.js";
 import { waiterOf } from "../run/waiting.js";
 import type { Services } from "../services.js";
-import { locate, notFound, type RunReader } from "./runs.js";
+import { locate } from "./locate.js";
+import { notFound, type RunReader } from "./runs.js";
 
 const MOST_NODES = 50_000;
 
