@@ -1,9 +1,9 @@
+export type { Client } from "./client/client.js";
 export type {
   AbortOptions,
   Accepted,
   BackfillOptions,
   Cancellable,
-  Client,
   Eviction,
   ListOptions,
   LogsOptions,
@@ -13,7 +13,7 @@ export type {
   RunRef,
   StoredDefinition,
   SubmitOptions,
-} from "./client/client.js";
+} from "./client/types.js";
 export {
   cel,
   WorkflowBuilder,

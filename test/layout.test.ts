@@ -22,7 +22,6 @@ const LAYOUT: Record<string, Rule> = {
     libraries: [
       "zod",
       "yaml",
-      "lossless-json",
       "@marcbachmann/cel-js",
       "re2js",
       "croner",

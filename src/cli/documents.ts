@@ -1,19 +1,18 @@
-import type { Client, SubmitOptions } from "../client/client.js";
+import type { Client } from "../client/client.js";
 import { SortieError } from "../client/errors.js";
-import { inputsOf, isText, ownDeclarations, type Declarations } from "../client/inputs.js";
+import { inputsOf, ownDeclarations, type Declarations } from "../client/inputs.js";
 import { prefixOf } from "../client/names.js";
 import { draft, reading, unknownInput } from "../client/prepare.js";
+import type { SubmitOptions } from "../client/types.js";
 import { API_VERSION, type DefinitionDocument, type Document } from "../spec/document.js";
-import { parseJson, type Json, type JsonObject } from "../spec/json.js";
+import { parseJson, type Json } from "../spec/json.js";
 import { LIMITS } from "../spec/limits.js";
 import { quote } from "../spec/problem.js";
-import { readDocuments, readValue } from "../spec/read.js";
-import { Unquoted } from "../spec/reading/scalars.js";
-import { parseSource } from "../spec/reading/source.js";
+import { readDocuments } from "../spec/read.js";
 import { warningsOf } from "../spec/render.js";
 import { callableOf, parseRef } from "../spec/workflow/definition.js";
-import type { InputDeclaration } from "../spec/workflow/inputs.js";
 import { definitionRef, isReference, type Reference } from "../spec/workflow/schema.js";
+import { inputsFor } from "./assignments.js";
 import { readSource, sourceName } from "./source.js";
 import { stderr } from "./terminal/output.js";
 import type { Assignment } from "./values.js";
@@ -105,11 +104,6 @@ export async function submissionsOf(
   });
 }
 
-/** Reads a word of the command line as a value of that type. */
-export function typedValue(text: string, declaration: InputDeclaration | undefined, flag: string): Json {
-  return isText(declaration) ? text : reading(() => readValue(text, flag));
-}
-
 /** The inputs that `--input` can set. Nothing where the document runs a definition that is not beside it. */
 function declarationsIn(documents: Document[], document: Document): Declarations | undefined {
   if (document.kind === "Definition") return {};
@@ -143,24 +137,4 @@ export function parseItems(text: string, file: string): Json[] {
       `${file} is not a JSON list: ${(error as Error).message.replace(/\s+/g, " ")}. For lines of text, name it *.txt.`,
     );
   }
-}
-
-/** A bare word takes its meaning from its field, as in a document: `1.10` is text in `env`, and `2` a number in `retries`. */
-export function settingsOf(assignments: Assignment[]): JsonObject {
-  return Object.fromEntries(assignments.map(([path, text]) => [path, asWritten(path, text) as Json]));
-}
-
-function asWritten(path: string, text: string): unknown {
-  if (text === "null") return null;
-  if (!/^[[{"']/.test(text)) return new Unquoted(text);
-  // The first reading gives the errors, and the second leaves the scalars undecided.
-  reading(() => readValue(text, `--set ${path}`));
-  return [...parseSource(text)][0]!.value;
-}
-
-function inputsFor(declared: Declarations | undefined, assignments: Assignment[]): JsonObject | undefined {
-  const entries = assignments
-    .filter(([name]) => !declared || Object.hasOwn(declared, name))
-    .map(([name, text]) => [name, typedValue(text, declared?.[name], `--input ${name}`)]);
-  return entries.length > 0 ? (Object.fromEntries(entries) as JsonObject) : undefined;
 }

@@ -1,4 +1,3 @@
-import { getSystemErrorMap } from "node:util";
 import { SortieError, type ErrorCode } from "../client/errors.js";
 
 export const EXIT = { ok: 0, failed: 1, badInput: 2, unreachable: 3, interrupted: 130 } as const;
@@ -28,11 +27,4 @@ export function problemOf(error: unknown): Problem {
 
 export function exitCodeOf({ error }: Problem): number {
   return EXIT_OF[error.code];
-}
-
-/** `no such file or directory`, without the system call and the path that Node adds. */
-export function describeSystemError(error: unknown): string {
-  const { errno, code, message } = error as NodeJS.ErrnoException;
-  if (code === "EISDIR") return "it is a directory, and not a file";
-  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }

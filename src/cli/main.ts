@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-import { describeSystemError, EXIT, exitCodeOf, problemOf } from "./failure.js";
+import { describeSystemError } from "../client/errors.js";
+import { EXIT, exitCodeOf, problemOf } from "./failure.js";
 import { runProgram } from "./usage.js";
 import { stderr, stdout } from "./terminal/output.js";
 

@@ -1,6 +1,5 @@
 import { createReadStream } from "node:fs";
-import { SortieError } from "../client/errors.js";
-import { describeSystemError } from "./failure.js";
+import { describeSystemError, SortieError } from "../client/errors.js";
 
 /** Short of the longest string that Node can hold. */
 const MOST_BYTES = 500 * 1024 * 1024;

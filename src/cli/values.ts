@@ -38,10 +38,16 @@ export function phases(text: string, earlier: Phase[] = []): Phase[] {
   return [...earlier, ...named];
 }
 
+/** JavaScript would read a time with no offset in the host's zone, and 31 February as a day in March. */
+const DAY_OR_TIME = /^(\d{4}-\d\d-\d\d)([T ][\d:.]+(Z|[-+]\d\d:?\d\d))?$/;
+
 /** An ISO time, from one or from a duration that counts back from now. */
 export function time(text: string): string {
-  const absolute = /^\d{4}-\d\d-\d\d/.test(text) ? text : NaN;
+  const day = DAY_OR_TIME.exec(text)?.[1];
+  const absolute = day && new Date(day).toJSON()?.startsWith(day) ? text : NaN;
   const date = new Date(DURATION_PATTERN.test(text) ? Date.now() - durationMs(text) : absolute);
   if (!Number.isNaN(date.getTime())) return date.toISOString();
-  throw new InvalidArgumentError("Give a time such as 2027-01-31T12:00:00Z, or how long ago, such as 90m or 7d.");
+  throw new InvalidArgumentError(
+    "Give a day in UTC, a time with its offset, or how long ago: 2027-01-31, 2027-01-31T12:00:00Z or 90m.",
+  );
 }

@@ -4,16 +4,8 @@ import type { Command, Signal } from "../spec/command.js";
 import type { Document, RunDocument } from "../spec/document.js";
 import type { EventData, PublicEvent } from "../spec/events.js";
 import { REFERENCE_PREFIX } from "../spec/files.js";
-import { parseJson, type Json, type JsonObject } from "../spec/json.js";
-import type {
-  CleanupOptions,
-  CleanupReport,
-  ExecutionQuery,
-  ListQuery,
-  LogsQuery,
-  Queries,
-  RunQuery,
-} from "../spec/queries.js";
+import { parseJson, type JsonObject } from "../spec/json.js";
+import type { CleanupOptions, CleanupReport, ExecutionQuery, Queries, RunQuery } from "../spec/queries.js";
 import {
   isFinished,
   type BriefSummary,
@@ -28,63 +20,24 @@ import { hasCode, SortieError } from "./errors.js";
 import type { Location } from "./locate.js";
 import { checkName } from "./names.js";
 import type { Session } from "./session.js";
+import type {
+  AbortOptions,
+  Accepted,
+  BackfillOptions,
+  Cancellable,
+  Eviction,
+  ListOptions,
+  LogsOptions,
+  Place,
+  RecoverOptions,
+  RecoveryPreview,
+  RunRef,
+  StoredDefinition,
+  SubmitOptions,
+} from "./types.js";
 import type { Uploadable } from "./upload.js";
 import { untilFinished, type WaitOptions } from "./wait.js";
 import { trailOf, why, type Explanation, type Subject } from "./why.js";
-
-/** A name in the client's namespace, or anything that names a run, such as a summary. A `uid` pins it to that run. */
-export type RunRef = string | { name: string; namespace?: string; uid?: string };
-
-export interface Cancellable {
-  signal?: AbortSignal;
-}
-
-export interface SubmitOptions extends Cancellable {
-  /** Default: the client's, or else the document's. */
-  namespace?: string;
-  /** Replace the defaults in `spec.inputs`. They are data: an expression in them stays text. */
-  inputs?: JsonObject;
-  /** The items of the array, likewise as data, and of any size. */
-  items?: Json[];
-}
-
-export interface RecoverOptions extends Cancellable {
-  /** Path to new value, such as `{ "resources.limits.memory": "16Gi" }`. A path starts at `spec` unless it says so. */
-  set?: JsonObject;
-}
-
-export interface Accepted extends RunId {
-  /** The same document was submitted before, and this is the run that it started then. */
-  duplicate: boolean;
-  /** Where the document was a Definition: the version that it is stored as. No run has started. */
-  version?: number;
-  /** It changed a pipeline or a schedule. */
-  updated?: true;
-}
-
-/** A part of a run. With neither field, the run's own execution. */
-export type Place = Pick<ExecutionQuery, "node" | "index">;
-
-export interface BackfillOptions extends Cancellable {
-  /** ISO times. Both ends count. */
-  from: string;
-  to: string;
-  /** The most runs in progress at once. Default 1. */
-  parallelism?: number;
-}
-
-export interface AbortOptions extends Cancellable {
-  reason?: string;
-  /** Stops a workflow's `finally` nodes too. */
-  force?: boolean;
-}
-
-export type Eviction = { namespace?: string } & ({ keys: string[] } | { run: string } | { all: true });
-export type StoredDefinition = Awaited<ReturnType<Queries["definition"]>>;
-
-export type ListOptions = Partial<Omit<ListQuery, "limit" | "cursor">> & { allNamespaces?: boolean };
-export type LogsOptions = Omit<LogsQuery, keyof RunQuery> & Cancellable;
-export type RecoveryPreview = Awaited<ReturnType<Queries["previewRecovery"]>>;
 
 const PAGE_SIZE = 200;
 const RETRY_PAUSE_MS = 500;
@@ -127,24 +80,25 @@ export class Client {
    * Resolves once the run has finished, in whatever phase, or a pipeline or a schedule has taken up its document.
    * It outlasts a restart of the engine or of NATS.
    */
-  async wait(run: RunRef, options: WaitOptions = {}): Promise<Summary> {
-    const signal = this.session.until(options.signal);
-    const id = await this.identify(run);
-    const feed = await this.session.feed(id.namespace);
-    const look = async (): Promise<Summary> => {
-      const seen = await this.summary(id);
-      if (!isFinished(seen.phase)) this.location.wantWork();
-      return seen;
-    };
-    const summary = await untilFinished(id, feed, look, { ...options, signal });
-    for (;;) {
-      try {
-        return await this.withOutputs(summary, this.query(id), signal);
-      } catch (error) {
-        if (signal.aborted || !hasCode(error, "Unavailable")) throw error;
-        await delay(RETRY_PAUSE_MS);
+  wait(run: RunRef, options: WaitOptions = {}): Promise<Summary> {
+    return this.session.during(options.signal, async (signal) => {
+      const id = await this.identify(run);
+      const feed = await this.session.feed(id.namespace);
+      const look = async (): Promise<Summary> => {
+        const seen = await this.summary(id);
+        if (!isFinished(seen.phase)) this.location.wantWork();
+        return seen;
+      };
+      const summary = await untilFinished(id, feed, look, { ...options, signal });
+      for (;;) {
+        try {
+          return await this.withOutputs(summary, this.query(id), signal);
+        } catch (error) {
+          if (signal.aborted || !hasCode(error, "Unavailable")) throw error;
+          await delay(RETRY_PAUSE_MS);
+        }
       }
-    }
+    });
   }
 
   async run(source: Document | string, options: SubmitOptions & WaitOptions = {}): Promise<Summary> {

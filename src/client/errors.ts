@@ -1,3 +1,4 @@
+import { getSystemErrorMap } from "node:util";
 import type { Rejection } from "../spec/events.js";
 import { QueryError } from "../spec/queries.js";
 
@@ -20,4 +21,11 @@ export function rethrow(error: unknown): never {
 
 export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof SortieError && error.code === code;
+}
+
+/** `no such file or directory`, without the system call and the path that Node adds. */
+export function describeSystemError(error: unknown): string {
+  const { errno, code, message } = error as NodeJS.ErrnoException;
+  if (code === "EISDIR") return "it is a directory, and not a file";
+  return getSystemErrorMap().get(errno ?? 0)?.[1] ?? message;
 }

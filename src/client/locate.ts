@@ -37,9 +37,14 @@ export type StartMessage = { notice: string } | { error: string } | { done: true
 const GREETING_WAIT_MS = 60_000;
 const STARTS = 5;
 
+/** Nothing where the engine is to be found by its state directory. */
+export function namedServer(natsUrl: string | undefined, stateDir: string | undefined): string | undefined {
+  return natsUrl ?? (stateDir ? undefined : process.env.SORTIE_NATS_URL);
+}
+
 /** `onLost` hears of a temporary engine that died and could not be started again. */
 export async function locate(options: LocateOptions, onLost: (error: unknown) => void): Promise<Location> {
-  const natsUrl = options.natsUrl ?? (options.stateDir ? undefined : process.env.SORTIE_NATS_URL);
+  const natsUrl = namedServer(options.natsUrl, options.stateDir);
   if (natsUrl)
     return {
       natsUrl,

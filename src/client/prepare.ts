@@ -8,10 +8,10 @@ import { asLiteral, hasExpression } from "../spec/render.js";
 import type { ArrayFields, TaskTemplate } from "../spec/task.js";
 import { declarationsOf, type InputDeclaration } from "../spec/workflow/inputs.js";
 import { isReference } from "../spec/workflow/schema.js";
-import type { SubmitOptions } from "./client.js";
 import { SortieError } from "./errors.js";
 import { inputsOf } from "./inputs.js";
 import { checkName } from "./names.js";
+import type { SubmitOptions } from "./types.js";
 import { count } from "./wording.js";
 
 interface Draft {

@@ -80,7 +80,7 @@ export const FAILURES = table({
     "Correct what the message names.",
   ],
   CreateRefused: [
-    "The API server refuses to create the pod. It is a wait at first, and a failure after a minute.",
+    "The API server refuses to create the pod. It is a wait at first, and a failure after 30 seconds.",
     "Check that the namespace exists, and the engine's permissions and the admission policies there.",
   ],
   QuotaTooSmall: [

@@ -7,10 +7,12 @@ import { Feed, type AnswerEvent } from "./feed.js";
 
 /** Long enough for an engine that is just taking the lead. */
 const LEADER_WAIT_MS = 3000;
+const ENDED = new Error("The call has ended.");
 
 /** The remote for as long as a client lives, with the SDK's errors, and with answers matched to their messages. */
 export class Session {
   private readonly feeds = new Map<string, Promise<Feed>>();
+  private readonly calls = new Set<AbortController>();
   private leaderSeen = false;
 
   constructor(
@@ -18,10 +20,16 @@ export class Session {
     private readonly life: AbortController,
   ) {
     setMaxListeners(0, life.signal);
+    life.signal.addEventListener("abort", () => this.calls.forEach((call) => call.abort(life.signal.reason)));
   }
 
-  until(signal?: AbortSignal): AbortSignal {
-    return signal ? AbortSignal.any([signal, this.life.signal]) : this.life.signal;
+  /** Gives `work` a signal that ends with the client, with the caller's signal, or with the work. */
+  async during<Result>(
+    signal: AbortSignal | undefined,
+    work: (wanted: AbortSignal) => Promise<Result>,
+  ): Promise<Result> {
+    const { wanted, end } = this.begin(signal);
+    return work(wanted).finally(end);
   }
 
   ask<Answer>(query: (queries: Queries) => Promise<Answer>): Promise<Answer> {
@@ -33,16 +41,16 @@ export class Session {
     open: (remote: Remote, signal: AbortSignal) => AsyncIterable<Item> | Promise<AsyncIterable<Item>>,
     signal?: AbortSignal,
   ): AsyncGenerator<Item> {
-    const reading = new AbortController();
-    const wanted = this.until(signal);
+    const { wanted, end } = this.begin(signal);
     try {
-      yield* await open(this.remote, AbortSignal.any([wanted, reading.signal]));
+      yield* await open(this.remote, wanted);
+      wanted.throwIfAborted();
     } catch (error) {
-      if (!wanted.aborted) rethrow(error);
+      wanted.throwIfAborted();
+      rethrow(error);
     } finally {
-      reading.abort();
+      end();
     }
-    wanted.throwIfAborted();
   }
 
   feed(namespace: string): Promise<Feed> {
@@ -63,11 +71,12 @@ export class Session {
     publish: (remote: Remote) => Promise<Receipt>,
     signal?: AbortSignal,
   ): Promise<AnswerEvent["data"]> {
-    const wanted = this.until(signal);
     await this.requireLeader(namespace);
     const feed = await this.feed(namespace);
-    wanted.throwIfAborted();
-    const { data } = await feed.answerTo(await publish(this.remote).catch(rethrow), wanted);
+    const { data } = await this.during(signal, async (wanted) => {
+      wanted.throwIfAborted();
+      return feed.answerTo(await publish(this.remote).catch(rethrow), wanted);
+    });
     if ("error" in data) throw new SortieError(data.error.code, data.error.message);
     return data;
   }
@@ -75,6 +84,21 @@ export class Session {
   close(): Promise<void> {
     this.life.abort(new SortieError("Unavailable", "The client was closed."));
     return this.remote.close();
+  }
+
+  /** `AbortSignal.any` would leave a trace of each call on the client's signal for good. */
+  private begin(signal: AbortSignal | undefined): { wanted: AbortSignal; end: () => void } {
+    const call = new AbortController();
+    const giveUp = (): void => call.abort(signal?.aborted ? signal.reason : this.life.signal.reason);
+    if (signal?.aborted || this.life.signal.aborted) giveUp();
+    signal?.addEventListener("abort", giveUp);
+    this.calls.add(call);
+    const end = (): void => {
+      signal?.removeEventListener("abort", giveUp);
+      this.calls.delete(call);
+      call.abort(ENDED);
+    };
+    return { wanted: call.signal, end };
   }
 
   /** An engine that has answered once is expected back. One that never has may not exist. */

@@ -2,9 +2,8 @@ import { createHash, randomUUID } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { getSystemErrorMap } from "node:util";
 import type { Queries, UploadQuery } from "../spec/queries.js";
-import { SortieError } from "./errors.js";
+import { describeSystemError, SortieError } from "./errors.js";
 
 /** The path of a file or a directory, or a file that is in memory. */
 export type Uploadable = string | { name: string; content: Uint8Array };
@@ -58,8 +57,7 @@ async function filesAt(location: string, path: string): Promise<File[]> {
     return files.flat();
   } catch (error) {
     if (error instanceof SortieError) throw error;
-    const { errno = 0, message } = error as NodeJS.ErrnoException;
-    throw new SortieError("Invalid", `Cannot upload ${location}: ${getSystemErrorMap().get(errno)?.[1] ?? message}.`);
+    throw new SortieError("Invalid", `Cannot upload ${location}: ${describeSystemError(error)}.`);
   }
 }
 

@@ -103,7 +103,7 @@ export const labels = z.record(unreservedName, z.string());
 export const annotations = z.record(unreservedName, z.string());
 export const nodeSelector = z.record(qualifiedName, labelValue);
 
-const variableName = z.string().regex(/^[ -<>-~]+$/, 'must be a variable name: printable ASCII with no "="');
+export const variableName = z.string().regex(/^[ -<>-~]+$/, 'must be a variable name: printable ASCII with no "="');
 
 export const env = z.union([
   z.record(variableName, expandedText),

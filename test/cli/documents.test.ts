@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { parseItems, settingsOf } from "../../src/cli/documents.js";
+import { settingsOf, typedValue } from "../../src/cli/assignments.js";
+import { parseItems } from "../../src/cli/documents.js";
+import { time } from "../../src/cli/values.js";
 import { recoveryOf } from "../../src/client/recovery.js";
 import type { Summary } from "../../src/spec/summary.js";
 import { task } from "../support/cli.js";
@@ -60,4 +62,28 @@ test.each([
 ])("--set %s is refused", (path, message) => {
   expect(() => recovered([path, "1"])).toThrow(message);
   expect({}).not.toHaveProperty("polluted");
+});
+
+test.each([
+  ["Fix #12", undefined, "Fix #12"],
+  ["#ff0000", { default: null }, "#ff0000"],
+  ["Re: hello", {}, "Re: hello"],
+  ["one\ntwo", {}, "one\ntwo"],
+  ["12", {}, 12],
+  ["true", { type: "bool" }, true],
+  ["[1, a]", {}, [1, "a"]],
+  ['"12"', {}, "12"],
+  ["[1]", { default: "text" }, "[1]"],
+  ["a: 1\nb: 2", { type: "map" }, { a: 1, b: 2 }],
+  ["- a", { default: [] }, ["a"]],
+])("the value %j of an input declared as %j is %j", (text, declaration, value) => {
+  expect(typedValue(text, declaration, "--input")).toEqual(value);
+});
+
+test("a time is a day in UTC, or has its offset, and is on the calendar", () => {
+  expect(time("2028-02-29")).toBe("2028-02-29T00:00:00.000Z");
+  expect(time("2027-01-31T23:30+02:00")).toBe("2027-01-31T21:30:00.000Z");
+  expect(time("2027-01-31 23:30:05.5Z")).toBe("2027-01-31T23:30:05.500Z");
+  for (const text of ["2027-02-31", "2027-02-29T00:00:00Z", "2027-13-01", "2027-01-01T09:00", "2027-01-01T25:00Z"])
+    expect(() => time(text), text).toThrow("Give a day");
 });

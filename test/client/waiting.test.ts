@@ -1,4 +1,4 @@
-import { EventEmitter, on } from "node:events";
+import { EventEmitter, getEventListeners, on } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import type { Remote } from "../../src/actors/ports/remote.js";
 import { Client } from "../../src/client/client.js";
@@ -82,4 +82,17 @@ test.each(["a.b", "*", ">", "a b", "", "A"])("the name %j never reaches a subjec
   await expect(client.get(name)).rejects.toMatchObject({ code: "Invalid" });
   await expect(client.get({ name: "job", namespace: name })).rejects.toMatchObject({ code: "Invalid" });
   expect(remote.queries.get).not.toHaveBeenCalled();
+});
+
+test("a call leaves no listener on the caller's signal, and closing the client ends those that wait", async () => {
+  const { client, remote } = scripted();
+  const { signal } = new AbortController();
+  remote.queries.get.mockResolvedValueOnce({ ...running, phase: "Succeeded" });
+  await client.wait(id, { signal });
+  expect(getEventListeners(signal, "abort")).toEqual([]);
+  const waiting = [client.wait(id, { signal }), client.events(id, { signal }).next()];
+  await vi.waitFor(() => expect(remote.events).toHaveBeenCalledTimes(2));
+  await client.close();
+  await Promise.all(waiting.map((each) => expect(each).rejects.toThrow("The client was closed")));
+  expect(getEventListeners(signal, "abort")).toEqual([]);
 });

@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { ClusterError } from "../../actors/ports/cluster.js";
+import { DNS_LABEL, variableName } from "../../spec/fields.js";
 import { stringifyJson } from "../../spec/json.js";
-import { POD, type Container, type Pod, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
+import { isKind, POD, type Container, type Pod, type Resource, type ResourceKind } from "../../spec/kubernetes.js";
 import { launchOf, refusal } from "./launch.js";
 
 const USE_KUBERNETES = "or use --backend kubernetes.";
@@ -15,14 +16,14 @@ const NO_COMMAND = `the local backend ignores images, so it cannot use an image'
 
 /** The fields that we read. On a cluster the API server would check them. */
 const containerShape = z.object({
-  name: z.string().regex(/^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$/, "must be a DNS label, such as main"),
+  name: z.string().regex(DNS_LABEL, "must be a DNS label, such as main"),
   command: z.array(z.string()).optional(),
   args: z.array(z.string()).optional(),
   workingDir: z.string().optional(),
   env: z
     .array(
       z.object({
-        name: z.string().regex(/^[ -<>-~]+$/, "must be printable ASCII with no ="),
+        name: variableName,
         value: z.string().optional(),
         valueFrom: z.object({ fieldRef: z.object({ fieldPath: z.string() }).optional() }).optional(),
       }),
@@ -40,8 +41,7 @@ const podShape = z.object({
   }),
 });
 
-export const isPod = ({ apiVersion, kind }: ResourceKind): boolean =>
-  apiVersion === POD.apiVersion && kind === POD.kind;
+export const isPod = (kind: ResourceKind): boolean => isKind(kind, POD);
 
 export function notServed(status: number, { kind }: ResourceKind): ClusterError {
   return new ClusterError(status, `kind: the local backend runs only pods, not a ${kind}. Use --backend kubernetes.`);

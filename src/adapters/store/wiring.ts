@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { escapeVariables } from "../../spec/expansion.js";
 import { PermanentError } from "../../spec/failure.js";
 import type { StagePlan } from "../../spec/files.js";
 import type { Container, Pod, PodSpec } from "../../spec/kubernetes.js";
@@ -59,11 +60,6 @@ export function absoluteMountPoints(outputs: string[], inputs: string[]): string
   return [...points].filter((point) => !ancestorsOf(point).some((ancestor) => points.has(ancestor)));
 }
 
-/** Keeps Kubernetes' `$(VAR)` expansion from reading the text. */
-export function literal(text: string): string {
-  return text.replaceAll("$", () => "$$");
-}
-
 function variables(plan: StagePlan, view: View): { name: string; value: string }[] {
   const paths = Object.entries(plan.documents).map(([name, file]) => ({
     name,
@@ -71,7 +67,7 @@ function variables(plan: StagePlan, view: View): { name: string; value: string }
   }));
   paths.push({ name: "SORTIE_FILES", value: `${view.work}/${FILES}` });
   if (plan.checkpoint) paths.push({ name: "SORTIE_CHECKPOINT", value: view.checkpoint });
-  return paths.map(({ name, value }) => ({ name, value: literal(value) }));
+  return paths.map(({ name, value }) => ({ name, value: escapeVariables(value) }));
 }
 
 /** What the container writes to a volume of its own would be missing from the output, with no sign of it. */

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { checkNats } from "../../adapters/nats/doctor.js";
+import { namedServer } from "../../client/locate.js";
 import { locate } from "../../client/locate.js";
 import { natsFilesOf } from "../../client/nats-files.js";
 import { stateDirectory } from "../../client/state.js";
@@ -18,7 +19,7 @@ const STYLES: Record<Finding["status"], Style> = { ok: "green", warning: "yellow
 
 export async function doctor(flags: EngineFlags & { natsMonitor?: string }): Promise<number> {
   const stateDir = stateDirectory(flags.stateDir);
-  const isManaged = !(flags.nats ?? (flags.stateDir ? undefined : process.env.SORTIE_NATS_URL));
+  const isManaged = !namedServer(flags.nats, flags.stateDir);
   const kept = isManaged ? readSettings(stateDir) : undefined;
   const {
     backend,

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Client } from "../../client/client.js";
-import { SortieError } from "../../client/errors.js";
+import { describeSystemError, SortieError } from "../../client/errors.js";
 import { draft } from "../../client/prepare.js";
 import { definitionOf, findPlan, runOf } from "../../flyte/compiler/documents.js";
 import { labelOf } from "../../flyte/compiler/names.js";
@@ -12,7 +12,6 @@ import type { Locate } from "../../flyte/values/given.js";
 import type { Document } from "../../spec/document.js";
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { Problem, quote } from "../../spec/problem.js";
-import { describeSystemError } from "../failure.js";
 import { sourceName } from "../source.js";
 import { stderr } from "../terminal/output.js";
 import type { Assignment } from "../values.js";

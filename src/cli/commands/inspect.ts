@@ -2,16 +2,14 @@ import { spawn } from "node:child_process";
 import { statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
 import { isName } from "../../adapters/nats/subjects.js";
-import { connect } from "../../client/connect.js";
-import { natsFilesOf } from "../../client/nats-files.js";
+import { namedServer } from "../../client/locate.js";
 import { callOwner, CONNECTION_FILE, readState, stateDirectory, type Connection } from "../../client/state.js";
 import { viewerTokenOf } from "../../inspector/tokens.js";
 import type { Source } from "../../inspector/views/source.js";
 import { makeStateDirectory, newToken } from "../host/files.js";
 import { aborted, interruption } from "../signals.js";
 import { readSource, sourceName } from "../source.js";
-import { stderr } from "../terminal/output.js";
-import { note, show, withClient, type Globals } from "./shared.js";
+import { clientFor, note, show, withClient, type Globals } from "./shared.js";
 
 type Flags = Globals & { port?: number; open: boolean; readOnly?: boolean };
 
@@ -22,7 +20,7 @@ export async function inspect(target: string | undefined, flags: Flags): Promise
     return serve(source, `#/runs/${source.file!.run.namespace}/${source.file!.run.name}`, flags);
   }
 
-  const { namespace, nats, stateDir } = flags;
+  const { namespace } = flags;
   const run = target === undefined ? undefined : { namespace: namespace ?? "default", name: target };
   const place = run ? `#/runs/${run.namespace}/${run.name}` : namespace ? `#/runs?namespace=${namespace}` : "";
   const served = flags.port === undefined ? await pageOfEngine(flags) : undefined;
@@ -31,13 +29,7 @@ export async function inspect(target: string | undefined, flags: Flags): Promise
     return announce(served, place, flags);
   }
   const [client, { LiveSource }] = await Promise.all([
-    connect({
-      natsUrl: nats,
-      natsFiles: natsFilesOf(flags),
-      stateDir,
-      temporary: true,
-      onNotice: (line) => stderr.print(line),
-    }),
+    clientFor({ ...flags, namespace: undefined }),
     import("../../inspector/views/live.js"),
   ]);
   if (run) await client.identify(run).catch((error: unknown) => client.close().then(() => Promise.reject(error)));
@@ -46,7 +38,7 @@ export async function inspect(target: string | undefined, flags: Flags): Promise
 
 /** That of the `sortie up` that other commands would use. */
 async function pageOfEngine({ nats, stateDir }: Flags): Promise<string | undefined> {
-  if (nats ?? (!stateDir && process.env.SORTIE_NATS_URL)) return undefined;
+  if (namedServer(nats, stateDir)) return undefined;
   const directory = stateDirectory(stateDir);
   const call = await callOwner(directory);
   call?.socket.destroy();

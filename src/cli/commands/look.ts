@@ -1,5 +1,5 @@
-import type { ListOptions, Place } from "../../client/client.js";
 import { hasOmissions } from "../../client/nodes.js";
+import type { ListOptions, Place } from "../../client/types.js";
 import type { BriefSummary } from "../../spec/summary.js";
 import { stdout } from "../terminal/output.js";
 import { explanationView, listView, summaryView } from "../terminal/views.js";

@@ -1,13 +1,14 @@
-import type { Accepted, Client } from "../../client/client.js";
+import type { Client } from "../../client/client.js";
 import { SortieError } from "../../client/errors.js";
+import type { Accepted } from "../../client/types.js";
 import { count, describeIndexes, describeNames, plural, shellWord } from "../../client/wording.js";
 import { isStanding, type Summary } from "../../spec/summary.js";
+import { settingsOf } from "../assignments.js";
 import { EXIT, exitCodeOf, problemOf, type Problem } from "../failure.js";
 import {
   batchOfRef,
   needsEngine,
   readBatch,
-  settingsOf,
   submissionsOf,
   type DocumentFlags,
   type Submission,

@@ -10,21 +10,20 @@ export interface Globals extends NatsFlags {
   stateDir?: string;
 }
 
+type ClientFlags = Globals & { detach?: boolean };
+
 /** A run that is to outlive the command needs an engine that does too. */
-export async function withClient<Result>(
-  { namespace, nats, stateDir, detach, ...flags }: Globals & { detach?: boolean },
-  use: (client: Client) => Promise<Result>,
-): Promise<Result> {
+export async function clientFor({ namespace, nats, stateDir, detach, ...flags }: ClientFlags): Promise<Client> {
   const { connect } = await import("../../client/connect.js");
   const onNotice = (line: string): void => stderr.print(line);
-  const client = await connect({
-    namespace,
-    natsUrl: nats,
-    natsFiles: natsFilesOf(flags),
-    stateDir,
-    temporary: !detach,
-    onNotice,
-  });
+  return connect({ namespace, natsUrl: nats, natsFiles: natsFilesOf(flags), stateDir, temporary: !detach, onNotice });
+}
+
+export async function withClient<Result>(
+  flags: ClientFlags,
+  use: (client: Client) => Promise<Result>,
+): Promise<Result> {
+  const client = await clientFor(flags);
   try {
     return await use(client);
   } finally {

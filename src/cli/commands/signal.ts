@@ -25,7 +25,7 @@ export function signal(name: string, node: string, options: SignalFlags): Promis
 }
 
 async function valueFor(client: Client, name: string, node: string, text: string): Promise<Json> {
-  const [{ typedValue }, { known, type }] = await Promise.all([import("../documents.js"), client.gate(name, node)]);
+  const [{ typedValue }, { known, type }] = await Promise.all([import("../assignments.js"), client.gate(name, node)]);
   if (!known) note("A dynamic step has yet to make that gate, so its type is unknown and the value is read as YAML.");
   return typedValue(text, { type }, "--value");
 }

@@ -1,8 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, mkdirSync, readdirSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { SortieError } from "../../client/errors.js";
-import { describeSystemError } from "../failure.js";
+import { describeSystemError, SortieError } from "../../client/errors.js";
 
 export function makeStateDirectory(stateDir: string): void {
   try {

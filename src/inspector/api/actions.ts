@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { prefixOf } from "../../client/names.js";
 import { reader } from "../../adapters/reader/index.js";
 import { refuse } from "../../client/prepare.js";
 import { commandSchema } from "../../spec/command.js";
@@ -7,9 +8,6 @@ import { dnsLabel, jsonObject } from "../../spec/fields.js";
 import { runIdSchema } from "../../spec/summary-schema.js";
 import { inNamespace, named, RUN } from "./parameters.js";
 import { engineOf, route, type Route } from "./route.js";
-
-/** As long as `generateName` may be, less its dash. */
-const PREFIX_CHARACTERS = 54;
 
 const accepted = runIdSchema
   .extend({
@@ -55,7 +53,7 @@ export const ACTIONS: Route[] = [
     async handle({ source, params: { namespace, name }, body, signal }) {
       const { client } = engineOf(source);
       const { kind, version } = await client.definition(body.version ? `${name}@${body.version}` : name, { namespace });
-      const metadata = body.name ? { name: body.name } : { generateName: `${name.slice(0, PREFIX_CHARACTERS)}-` };
+      const metadata = body.name ? { name: body.name } : { generateName: prefixOf(name) };
       const document = { apiVersion: API_VERSION, kind, metadata, spec: { ref: `${name}@${version}` } } as const;
       return client.submit(document, { namespace, inputs: body.inputs, signal });
     },

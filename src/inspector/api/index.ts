@@ -14,7 +14,7 @@ import type { Route } from "./route.js";
 
 const ROUTES = [...READING, ...ACTIONS, ...GENERAL];
 
-const STATUS: Partial<Record<ErrorCode, 400 | 403 | 404 | 409 | 503>> = {
+const STATUS: Record<ErrorCode, 400 | 403 | 404 | 409 | 500 | 503> = {
   Invalid: 400,
   InvalidDocument: 400,
   InvalidCommand: 400,
@@ -23,6 +23,8 @@ const STATUS: Partial<Record<ErrorCode, 400 | 403 | 404 | 409 | 503>> = {
   NameTaken: 409,
   NotApplicable: 409,
   Parked: 409,
+  Internal: 500,
+  StoreFull: 503,
   Unavailable: 503,
 };
 
@@ -55,7 +57,7 @@ export function api(source: Source, token: string): Hono<Env> {
 
 export function errorResponse(error: Error, c: Context): Response {
   const code = error instanceof SortieError ? error.code : "Internal";
-  return c.json({ error: { code, message: error.message } }, STATUS[code] ?? 500);
+  return c.json({ error: { code, message: error.message } }, STATUS[code]);
 }
 
 /** A parameter that is repeated is one with commas. */

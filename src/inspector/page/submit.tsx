@@ -1,5 +1,5 @@
 import { useState, type ReactNode } from "react";
-import type { Accepted } from "../../client/client.js";
+import type { Accepted } from "../../client/types.js";
 import { isJsonObject, type Json } from "../../spec/json.js";
 import type { DefinitionSummary } from "../../spec/summary.js";
 import type { InputDeclaration, ValueType } from "../../spec/workflow/inputs.js";

@@ -1,9 +1,10 @@
+import { escapeVariables } from "../../../spec/expansion.js";
 import type { Place } from "../../../actors/ports/store.js";
 import { STORE_VOLUME, type StagePlan } from "../../../spec/files.js";
 import type { Container, Pod } from "../../../spec/kubernetes.js";
 import { CHECKPOINT } from "../keys.js";
 import { type Input, type Layout, pathInPod, pathsOf, POD_CHECKPOINT, POD_WORK } from "../layout.js";
-import { absoluteMountPoints, containerOf, literal, type Mount, POD_VIEW, wired } from "../wiring.js";
+import { absoluteMountPoints, containerOf, type Mount, POD_VIEW, wired } from "../wiring.js";
 import type { BucketAddress } from "./bucket.js";
 import { type Command, documentKey, type Job } from "./handover.js";
 
@@ -30,7 +31,7 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
     image: settings.image,
     command: ["node", "/helper.mjs"],
     // One argument for each input, since a single one is limited to 128 KiB.
-    args: [command, ...[job, ...inputs].map((argument) => literal(JSON.stringify(argument)))],
+    args: [command, ...[job, ...inputs].map((argument) => escapeVariables(JSON.stringify(argument)))],
     ...(settings.secret !== undefined && { envFrom: [{ secretRef: { name: settings.secret } }] }),
     volumeMounts: [WORK_MOUNT],
     resources: RESOURCES,

@@ -1,5 +1,5 @@
 import { useEffect, useState, type ReactNode } from "react";
-import type { Accepted, RecoveryPreview } from "../../../client/client.js";
+import type { Accepted, RecoveryPreview } from "../../../client/types.js";
 import type { Command } from "../../../spec/command.js";
 import type { Json } from "../../../spec/json.js";
 import { isFinished, isStanding, type BriefSummary } from "../../../spec/summary.js";
