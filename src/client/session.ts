@@ -91,6 +91,8 @@ export class Session {
     const call = new AbortController();
     const giveUp = (): void => call.abort(signal?.aborted ? signal.reason : this.life.signal.reason);
     if (signal?.aborted || this.life.signal.aborted) giveUp();
+    // Any number of calls may share a signal.
+    if (signal) setMaxListeners(0, signal);
     signal?.addEventListener("abort", giveUp);
     this.calls.add(call);
     const end = (): void => {

@@ -346,3 +346,18 @@ simulate("the files of failed and aborted attempts go with their pods", { dataSt
   await end(world, "stopped");
   expect(discarded).toEqual(["default/retried/_/0", "default/stopped/_/0"]);
 });
+
+simulate("files that cannot be dropped do not keep a run from settling", { dataStore: true }, async (world) => {
+  world.dataStore!.discard = () => Promise.reject(new Error("EBUSY"));
+  world.cluster.decide = () => ({ type: "fail" });
+  world.submit(task("job"));
+  expect(await world.settled("job")).toMatchObject({ phase: "Failed", settled: true });
+});
+
+simulate("time travel gets only the commits of the run that has a name now", async (world) => {
+  await world.run(task("job"));
+  await remove(world, "job");
+  const { uid } = await world.run(task("job"));
+  const lines = (await world.download("commits", { ...idOf("job"), after: 0 })).trim().split("\n");
+  expect(JSON.parse(lines[0]!.replace(/^\d+ /, "")).records[0].event).toMatchObject({ type: "accepted", uid });
+});

@@ -56,6 +56,15 @@ describe("on the local backend", async () => {
     expect(await readText(store, "default/large")).toBe("x");
   });
 
+  test("nor the outputs of one that fails once it is collected", async () => {
+    const place = freshPlace();
+    const plan = planOf({ out: { made: "made", missing: "missing" } });
+    await run(place, plan, "touch made");
+    await store.collect(place, { documents: [], out: plan.out }, unwatched);
+    await store.discard!(place);
+    expect(await readdir(join(root, place.attempt), { recursive: true })).toEqual(["kept"]);
+  });
+
   test("neither reads nor hands on anything through a link in the store", async () => {
     await store.write("other/secret", Buffer.from("x"));
     await mkdir(join(root, "default/linking"), { recursive: true });

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import { messageOf } from "../../spec/text.js";
 import type { Job } from "../host/job.js";
 import { hasWarningsWorthKeeping, LogArchive, readWarnings } from "./archive.js";
 import { attemptIdOf, placeOf, refOf } from "./identity.js";
@@ -52,7 +53,7 @@ export async function stop(job: Job<"task">, number: number): Promise<void> {
 /** Keeps what an ended resource has to say, and lets it go. */
 export async function remove(job: Job<"task">, number: number): Promise<void> {
   const { services, run, execution, signal } = job;
-  const { api, quota, reaper } = services;
+  const { api, quota, reaper, dataStore, logger } = services;
   const { namespace, uid } = run.id;
   const attempt = execution.context.attempts[number]!;
   const ref = refOf(namespace, attempt.resource!);
@@ -72,7 +73,10 @@ export async function remove(job: Job<"task">, number: number): Promise<void> {
     return [...events, ...archive.gaps];
   });
   quota.nudge(namespace);
-  if (attempt.failure || execution.context.outcome?.phase === "Aborted")
-    await services.dataStore?.discard?.(placeOf(attemptIdOf(job, number)));
+  if (attempt.failure || execution.context.outcome?.phase === "Aborted") {
+    await dataStore?.discard?.(placeOf(attemptIdOf(job, number))).catch((error: unknown) => {
+      logger.warn({ ...ref, error: messageOf(error) }, "an attempt's files stay until its run is removed");
+    });
+  }
   await job.send({ type: "removed", attempt: number, warnings: warnings.length > 0 ? warnings : undefined });
 }

@@ -28,7 +28,7 @@ export async function* commitsOf(journal: Journal, id: Name): AsyncGenerator<Com
 }
 
 /** Without what is left of a removed run: its tombstone, or before that its last commit alone. */
-async function* entriesOf(journal: Journal, id: Name, from?: number): AsyncGenerator<Entry> {
+export async function* entriesOf(journal: Journal, id: Name, from?: number): AsyncGenerator<Entry> {
   let isFirst = from === undefined;
   for await (const entry of journal.read(logOf(id), from)) {
     if (entry.body.startsWith(TOMBSTONE_PREFIX)) continue;

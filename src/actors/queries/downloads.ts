@@ -1,9 +1,9 @@
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { stringifyJson } from "../../spec/json.js";
 import { QueryError, type Downloads } from "../../spec/queries.js";
-import { commitsOf } from "../host/load.js";
+import { commitsOf, entriesOf } from "../host/load.js";
 import { exportLines } from "../replay/export.js";
-import { logOf, type LogRecord } from "../run/records.js";
+import type { LogRecord } from "../run/records.js";
 import { readLogs } from "./logs.js";
 import type { RunReader } from "./runs.js";
 import { getExecution, getSummary } from "./summaries.js";
@@ -15,7 +15,7 @@ export function downloadsOf(reader: RunReader): Downloads {
 
     /** The engine only passes them on, so that indexing a long log costs it next to nothing. */
     async *commits(query) {
-      for await (const { revision, body } of journal.read(logOf(query), query.after + 1))
+      for await (const { revision, body } of entriesOf(journal, query, query.after + 1))
         yield Buffer.from(`${revision} ${body}\n`);
     },
 

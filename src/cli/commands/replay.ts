@@ -21,6 +21,8 @@ import { withClient, type Globals } from "./shared.js";
 export async function replay(target: string, options: Globals & { until?: number; verify?: boolean }): Promise<number> {
   const { until = Infinity, verify, json } = options;
   const { records, damage } = await readLog(target, options);
+  const first = records[0]!.n;
+  if (until < first) throw new SortieError("Invalid", `This log begins at record ${first}, so --until cannot be less.`);
   const machine = new Replay();
   const faults = [...damage];
   let last: LogRecord | undefined;

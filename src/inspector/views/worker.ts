@@ -66,6 +66,8 @@ const methods = {
     for (const line of bytes.toString("utf8", 0, end).split("\n").slice(0, -1)) {
       const space = line.indexOf(" ");
       const commit = parseJson(line.slice(space + 1)) as unknown as Commit;
+      // Retention has cut the log past what was replayed.
+      if (!log.stop && commit.records[0]!.n > log.records) Object.assign(log, { history: new History(), records: 0 });
       replay(log, log.records === 0 ? openingRecords(commit) : commit.records);
       log.revision = Number(line.slice(0, space));
     }

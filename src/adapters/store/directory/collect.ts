@@ -49,6 +49,14 @@ export async function discardScratch(root: string, place: Place, plan: CollectPl
   await prune(FILES).catch(ignoring("EACCES", "EPERM", "ENOTDIR"));
 }
 
+/** An attempt may fail before it is collected, or after. */
+export async function discard(root: string, place: Place): Promise<void> {
+  for (const work of [WORK, KEPT]) {
+    const files = `${checkedKey(place.attempt)}/${work}/${FILES}`;
+    if ((await probe(join(root, files))) === "direct") await rm(join(root, files), { recursive: true });
+  }
+}
+
 function workDirectory(root: string, place: Place, plan: CollectPlan): string {
   return join(root, checkedKey(place.attempt), hasOutputs(plan) ? KEPT : WORK);
 }

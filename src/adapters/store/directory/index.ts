@@ -20,11 +20,9 @@ import {
 } from "../layout.js";
 import { probe } from "../tree.js";
 import { absoluteMountPoints, type Mount, POD_VIEW, wired } from "../wiring.js";
-import { collect, discardScratch } from "./collect.js";
+import { collect, discard, discardScratch } from "./collect.js";
 import { fileStore } from "./files.js";
 import { prepare } from "./stage.js";
-
-const NO_OUTPUTS = { documents: [], out: {} };
 
 /** For processes on the engine's machine, which use the store's own paths. */
 export async function openLocalDirectory(path: string): Promise<DataStore> {
@@ -53,7 +51,7 @@ export async function openLocalDirectory(path: string): Promise<DataStore> {
       return collected;
     },
 
-    discard: (place) => discardScratch(root, place, NO_OUTPUTS),
+    discard: (place) => discard(root, place),
   };
 }
 
@@ -88,7 +86,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
     },
 
     collect: (place, plan) => collect(root, place, plan),
-    discard: (place) => discardScratch(root, place, NO_OUTPUTS),
+    discard: (place) => discard(root, place),
   };
 }
 
