@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { Agent, createServer, request } from "node:https";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -14,6 +14,8 @@ import { Part, persist } from "./processes.js";
 
 export const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 const PROBE = new URL("heap-probe.mjs", import.meta.url).href;
+const FORMING_MS = 20_000;
+const MOST_STARTS = 3;
 
 export type Rig = Awaited<ReturnType<typeof startRig>>;
 export type Replica = Rig["engines"][number];
@@ -100,8 +102,32 @@ async function startNats(directory: string, program: string, token: string) {
       }, withinMs);
     return { port, healthy, part: new Part(name, [program, "--config", file], join(directory, `${name}.log`)) };
   });
-  await Promise.all(servers.map(({ healthy }) => healthy()));
-  return servers;
+  // Servers of 2.10 that start at the same moment now and then form a cluster of two, though all three are healthy.
+  for (let starts = 1; ; starts++) {
+    await Promise.all(servers.map(({ healthy }) => healthy()));
+    try {
+      await persist(() => placeThreeReplicas(ports[0]!.port, token), FORMING_MS);
+      return servers;
+    } catch (error) {
+      if (starts === MOST_STARTS) throw error;
+    }
+    await Promise.all(servers.map(({ part }) => part.end("SIGKILL")));
+    for (const { part } of servers) {
+      rmSync(join(directory, part.name), { recursive: true });
+      part.start();
+    }
+  }
+}
+
+async function placeThreeReplicas(port: number, token: string) {
+  const nats = await connect({ servers: `127.0.0.1:${port}`, token });
+  try {
+    const { streams } = await nats.jetstreamManager();
+    await streams.add({ name: "PROBE", num_replicas: 3 });
+    await streams.delete("PROBE");
+  } finally {
+    await nats.close();
+  }
 }
 
 /** Passes requests on to the API server. To expire the watches, it ends them and makes the next ask for version 1. */
