@@ -1,6 +1,7 @@
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectRemote } from "../../src/adapters/nats/remote.js";
-import { STREAMS, VALUES_BUCKET } from "../../src/adapters/nats/subjects.js";
+import { scan } from "../../src/adapters/nats/streams.js";
+import { STREAMS, SUBJECTS, VALUES_BUCKET } from "../../src/adapters/nats/subjects.js";
 import {
   all,
   appendAll,
@@ -23,6 +24,26 @@ async function restart() {
   await rig.server.restart();
   await eventually(() => expect([rig.ports.isUp(), rig.client.isUp]).toEqual([true, true]));
 }
+
+describe("a reading whose first request finds nobody", () => {
+  /** The request goes to a consumer that does not exist, as it does while a cluster is still spreading the news of one. */
+  async function read(isGone: boolean) {
+    const log = fresh();
+    await rig.ports.journal.append(log, "kept", 0, new AbortController().signal);
+    const { consumers } = rig.client.jetStream;
+    const consumerFor = consumers.getPullConsumerFor.bind(consumers);
+    const spy = vi.spyOn(consumers, "getPullConsumerFor").mockImplementation((info) => {
+      const [real, absent] = [consumerFor(info), consumerFor({ ...info, name: "absent" })];
+      vi.spyOn(real, "fetch").mockImplementationOnce((options) => absent.fetch(options));
+      return isGone ? absent : real;
+    });
+    onTestFinished(() => spy.mockRestore());
+    return (await all(scan(rig.client, STREAMS.log, SUBJECTS.log(log), 1))).map((message) => message.string());
+  }
+
+  test("asks again", async () => expect(await read(false)).toEqual(["kept"]));
+  test("fails where the consumer has gone", () => expect(read(true)).rejects.toThrow("consumer not found"));
+});
 
 describe("an append", () => {
   test("whose acknowledgement is lost knows its own entry, also behind a rival's", async () => {

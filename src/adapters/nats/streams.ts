@@ -2,11 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   AckPolicy,
   DeliverPolicy,
+  ErrorCode,
   nanos,
   type ConsumerConfig,
   type ConsumerInfo,
   type JsMsg,
   type MsgRequest,
+  type NatsError,
   type StoredMsg,
 } from "nats";
 import { apiCodeOf, type Connection } from "./connection.js";
@@ -18,6 +20,7 @@ const BATCH = 48;
 const PULL_MS = 10_000;
 /** The first request's time-out ends the tries, so this allows ten. */
 const PLACEMENT_MS = 500;
+const ROUTING_MS = 20;
 
 /** The stream's leader answers, so it is never a replica's stale view. */
 export function storedMessage(
@@ -108,6 +111,10 @@ export async function* pull(
           yield message;
           if (remaining === 0) return;
         }
+      } catch (error) {
+        // A cluster may confirm a consumer before our server knows the way to it. One that has gone shows below.
+        if ((error as NatsError).code !== (ErrorCode.NoResponders as string)) throw error;
+        await sleep(ROUTING_MS);
       } finally {
         for (const each of [signal, interrupted]) each?.removeEventListener("abort", stop);
         stop();
