@@ -146,12 +146,14 @@ test.each([
   ["legacy", { xs: [] }, /"container_array", is the legacy map task/],
   ["referring", { x: 1 }, /task "other.task" is not in the package/],
   ["two_in_a_branch", { x: 1 }, /conditional "twice" calls several tasks/],
+  ["two_attributes", { r: { low: 0, high: 10 } }, /conditional "wide" reads ".r" twice/],
 ])("%s is refused by name", async (name, inputs, message) => {
   await expect(compiled(`unsupported.refused.${name}`, inputs)).rejects.toThrow(message);
 });
 
 test("only what a workflow uses is refused", async () => {
   expect((await compiled("unsupported.refused.fine", { x: 1 })).kind).toBe("Workflow");
+  expect((await compiled("unsupported.refused.attributes_apart", { r: { low: 0, high: 10 } })).kind).toBe("Workflow");
   expect((await compiled("flows.pods.raw", { a: 1, b: 2 })).kind).toBe("Workflow");
   await expect(compiled("flows.pods.raw", { a: 1, b: 2 }, { isLocal: true })).rejects.toThrow(
     /"shell_sum".*--backend kubernetes/,

@@ -5,7 +5,7 @@ import { Problem, quote } from "../../spec/problem.js";
 import type { NodeTemplate } from "../../spec/workflow/schema.js";
 import { NodeSchema, type BranchNode, type Node } from "../idl/core/workflow_pb.js";
 import { expression, select, type Scope, type Value } from "./bindings.js";
-import { conditionOf } from "./conditions.js";
+import { ambiguousVariable, conditionOf } from "./conditions.js";
 import { Names, nodeNameOf, NUMBERED_ID } from "./names.js";
 import type { Compiled, Site } from "./node.js";
 
@@ -28,6 +28,15 @@ export function compileBranch(
   if (cases.length === 0 || branches.length < cases.length)
     throw new Problem(`the conditional ${quote(site.name)} has a case with nothing to run`);
   refuseLostNodes(branches, site);
+  const ambiguous = ambiguousVariable(
+    cases.map(({ condition }) => condition),
+    variables,
+    site.scope,
+  );
+  if (ambiguous !== undefined)
+    throw new Problem(
+      `the conditional ${quote(site.name)} reads ${quote(ambiguous)} twice, and flytekit packages only the first attribute; pass the attributes to a @workflow that holds the conditional`,
+    );
 
   const choice = cases
     .map(({ condition }, at) => `${conditionOf(condition, variables, site.scope)} ? ${at} : `)

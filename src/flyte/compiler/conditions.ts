@@ -7,7 +7,7 @@ import {
 } from "../idl/core/condition_pb.js";
 import type { Binding } from "../idl/core/literals_pb.js";
 import { fromPrimitive, fromScalar } from "../values/from-literal.js";
-import { withoutNone, type FlyteType } from "../values/types.js";
+import { mayHold, withoutNone, type FlyteType } from "../values/types.js";
 import { celOf, valueOf, type Scope, type Value } from "./bindings.js";
 
 const OPERATORS = {
@@ -23,6 +23,8 @@ const OPERATORS = {
 const READERS = { float: "double", datetime: "timestamp", duration: "duration" } as const;
 
 const CONSTANT_TYPES: Record<string, FlyteType> = { floatValue: "float", datetime: "datetime", duration: "duration" };
+
+const WITH_PARTS = ["list", "map", "dict", "struct"];
 
 /** `variables` are the inputs of the conditional's node. */
 export function conditionOf(condition: BooleanExpression | undefined, variables: Binding[], scope: Scope): string {
@@ -44,6 +46,31 @@ export function conditionOf(condition: BooleanExpression | undefined, variables:
       : `${reader}(${cel})`;
   };
   return sides.map(read).join(` ${OPERATORS[operator]} `);
+}
+
+/**
+ * flytekit packages `a.x` and `a.y` as one variable, with the path of whichever came first. So where a variable that has
+ * parts is read twice, nothing says which part the second reading meant.
+ */
+export function ambiguousVariable(
+  conditions: (BooleanExpression | undefined)[],
+  variables: Binding[],
+  scope: Scope,
+): string | undefined {
+  const read = conditions.flatMap(variablesIn);
+  return variables.find(({ var: name, binding }) => {
+    if (binding?.value.case !== "promise" || read.indexOf(name) === read.lastIndexOf(name)) return false;
+    const { type } = valueOf(binding, scope);
+    return binding.value.value.attrPath.length > 0 || (type !== undefined && mayHold(type, WITH_PARTS));
+  })?.var;
+}
+
+function variablesIn(condition: BooleanExpression | undefined): string[] {
+  const expr = condition?.expr;
+  if (expr?.case === "conjunction") return [expr.value.leftExpression, expr.value.rightExpression].flatMap(variablesIn);
+  return [expr?.value?.leftValue, expr?.value?.rightValue].flatMap((side) =>
+    side?.val.case === "var" ? [side.val.value] : [],
+  );
 }
 
 function operandOf(operand: Operand | undefined, variables: Binding[], scope: Scope): Value {
