@@ -59,8 +59,9 @@ export interface UploadQuery {
   namespace: string;
   /** The same for each piece of one file, and for no other. */
   id: string;
-  /** Under the namespace's uploads. It starts with a digest of all that is uploaded together. */
+  /** Under the namespace's uploads. It starts with a digest of all that is uploaded together. An empty directory's ends in a slash. */
   path: string;
+  executable?: boolean;
   /** Of the whole file. */
   sha256: string;
   offset: number;

@@ -1,5 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { mkdirSync, readdirSync } from "node:fs";
+import { chmodSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { afterAll, beforeAll, expect, test } from "vitest";
@@ -39,9 +40,22 @@ test("a task reads a directory that the command line uploaded", async () => {
   });
 });
 
+test("an upload keeps executable bits and empty directories", async () => {
+  for (const path of ["kit/out/logs", "nothing"]) mkdirSync(box.path(path), { recursive: true });
+  const tool = box.write("kit/a-tool", `#!/bin/sh\necho '{"ran": true}'`);
+  const plain = await sortie.upload(box.path("kit"));
+  chmodSync(tool, 0o755);
+  const files = {
+    in: { plain, kit: await sortie.upload(box.path("kit")), none: await sortie.upload(box.path("nothing")) },
+  };
+  const script =
+    'cd "$SORTIE_FILES" && rmdir none kit/out/logs && [ ! -x plain/a-tool ] && kit/a-tool > "$SORTIE_OUTPUT"';
+  expect((await sortie.run(task("kit", script, { files }))).outputs).toEqual({ ran: true });
+});
+
 test("what cannot be uploaded is named", async () => {
-  mkdirSync(box.path("nothing"));
-  await expect(sortie.upload(box.path("nothing"))).rejects.toThrow("holds no file");
+  execFileSync("mkfifo", [box.path("pipe")]);
+  await expect(sortie.upload(box.path("pipe"))).rejects.toThrow("neither a file nor a directory");
   await expect(sortie.upload(box.path("absent"))).rejects.toThrow("absent: no such file or directory");
 });
 

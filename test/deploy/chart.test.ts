@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { text } from "node:stream/consumers";
+import { CreateMultipartUploadCommand, ListMultipartUploadsCommand, S3Client } from "@aws-sdk/client-s3";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { parse } from "yaml";
 import { openNats } from "../../src/adapters/nats/index.js";
@@ -152,6 +153,14 @@ describe.runIf(await hasHelm())("the chart", () => {
     await team.delete("a/empty");
     expect([await engine.has("a/run"), await engine.get("a/run")]).toEqual([false, undefined]);
     await team.delete("a/run/large + ñ");
+
+    const writer = new S3Client({ region: "us-east-1", endpoint, forcePathStyle: true });
+    for (const Key of ["a/run/0/a b%", "a/run/1/model", "a/runner/0/model"])
+      await writer.send(new CreateMultipartUploadCommand({ Bucket: "sortie", Key }));
+    await engine.abortUploadsUnder("a/run/");
+    const { Uploads } = await writer.send(new ListMultipartUploadsCommand({ Bucket: "sortie" }));
+    expect(Uploads!.map(({ Key }) => Key)).toEqual(["a/runner/0/model"]);
+
     expect(await keys(engine, "")).toEqual(["a/run/", "a/run/file", "ab/run/file"]);
 
     const names = ["a%255Cb", "a%5Cb", "a%\\b", "a\\b"];

@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { expect, test } from "vitest";
 import type { DataStore, Place } from "../../src/actors/ports/store.js";
 import type { Collected, StagePlan } from "../../src/spec/files.js";
@@ -50,6 +51,17 @@ export function dataContract(harness: () => Harness) {
       `${digestOf("copy")} && cat x/m inner part/b/c && ls -A empty && copy/tool`,
     );
     expect(second.printed).toBe(`${first.printed}weights\ndeep\ndeep\nran\n`);
+  });
+
+  test("what the engine writes may be executable, or an empty directory", async () => {
+    const { store } = harness();
+    const key = `${freshPlace().execution}/kit`;
+    await store.write(`${key}/tool`, Readable.from([Buffer.from("#!/bin/sh\necho ran")]), { executable: true });
+    await store.write(`${key}/text`, Buffer.from("x"));
+    await store.makeDirectory(`${key}/a/empty`);
+    expect(await store.has(`${key}/a/empty`)).toBe(true);
+    const { printed } = await attempt({ in: { kit: `sortie://${key}` } }, "kit/tool && [ ! -x kit/text ] && ls kit/a");
+    expect(printed).toBe("ran\nempty\n");
   });
 
   test("a task that changes its input does not change the stored file", async () => {

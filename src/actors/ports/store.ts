@@ -24,6 +24,11 @@ export interface Place {
 
 /** A store that containers can reach. Each call may be repeated, also after a crash. */
 export interface DataStore extends Store {
+  write(key: string, content: Uint8Array | AsyncIterable<Uint8Array>, file?: { executable?: boolean }): Promise<number>;
+
+  /** Only an empty one needs it. */
+  makeDirectory(key: string): Promise<void>;
+
   /** Whether a file or a directory has the key. */
   has(key: string): Promise<boolean>;
 

@@ -3,7 +3,6 @@ import { LRUCache } from "lru-cache";
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { QueryError, type Queries, type UploadQuery } from "../../spec/queries.js";
 import { messageOf } from "../../spec/text.js";
-import type { DataStore } from "../ports/store.js";
 import type { Services } from "../services.js";
 
 const MOST_UPLOADS = 200;
@@ -27,8 +26,9 @@ export function uploadsTo({ dataStore, retention }: Pick<Services, "dataStore" |
     const stored = { reference: REFERENCE_PREFIX + key };
     if (query.offset === 0) {
       await retention.data.use(key.split("/", 3).join("/"), { loose: true });
+      if (query.path.endsWith("/")) await dataStore.makeDirectory(key);
       if (await dataStore.has(key)) return stored;
-      open.set(id, new Upload(dataStore, key));
+      open.set(id, new Upload((pieces) => dataStore.write(key, pieces, { executable: query.executable === true })));
     }
     const upload = open.get(id);
     if (upload?.offset !== query.offset)
@@ -46,8 +46,8 @@ export function uploadsTo({ dataStore, retention }: Pick<Services, "dataStore" |
 }
 
 function keyOf({ namespace, path }: UploadQuery): string {
-  if (/^[0-9a-f]{32}(\/(?!\.\.?(\/|$)|@(work|checkpoint)(\/|$))[^/\0]+)+$/.test(path))
-    return `${namespace}/_uploads/${path}`;
+  if (/^[0-9a-f]{32}(\/(?!\.\.?(\/|$)|@(work|checkpoint)(\/|$))[^/\0]+)+\/?$/.test(path))
+    return `${namespace}/_uploads/${path.replace(/\/$/, "")}`;
   throw new QueryError("Invalid", `${JSON.stringify(path)} cannot name a stored file`);
 }
 
@@ -60,8 +60,8 @@ class Upload {
   private next = this.expect();
   private onTaken = (): void => {};
 
-  constructor(store: DataStore, key: string) {
-    this.written = store.write(key, this.pieces());
+  constructor(write: (pieces: AsyncIterable<Uint8Array>) => Promise<unknown>) {
+    this.written = write(this.pieces());
     this.written.catch(() => undefined);
   }
 

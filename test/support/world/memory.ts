@@ -243,6 +243,10 @@ export class MemoryDataStore extends MemoryStore implements DataStore {
   /** By the pod's name. */
   readonly staged = new Map<string, StagePlan>();
 
+  async makeDirectory(key: string) {
+    await this.write(key, new Uint8Array());
+  }
+
   async has(key: string) {
     return (await this.read(key)) !== undefined;
   }

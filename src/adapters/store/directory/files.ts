@@ -1,20 +1,20 @@
 import { randomUUID } from "node:crypto";
 import { chmod, mkdir, open, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import type { Store } from "../../../actors/ports/store.js";
+import type { DataStore } from "../../../actors/ports/store.js";
 import { checkedKey, isTaskWritable } from "../keys.js";
 import { hasCode, ignoring, openUnfollowed, probe, walk } from "../tree.js";
 
 /** Keys as files under `root`, which is a real path. */
-export function fileStore(root: string): Store {
+export function fileStore(root: string): Pick<DataStore, "write" | "makeDirectory" | "read" | "remove"> {
   return {
-    async write(key, content) {
+    async write(key, content, { executable } = {}) {
       const path = join(root, checkedKey(key));
       const directory = dirname(path);
       const created = await mkdir(directory, { recursive: true });
       const partial = join(directory, `.partial-${randomUUID()}`);
       try {
-        await writeFile(partial, content, { flush: true });
+        await writeFile(partial, content, { flush: true, mode: executable ? 0o777 : 0o666 });
         const size = content instanceof Uint8Array ? content.length : (await stat(partial)).size;
         await rename(partial, path);
         await syncUpwards(directory, created === undefined ? directory : dirname(created));
@@ -23,6 +23,12 @@ export function fileStore(root: string): Store {
         await rm(partial, { force: true });
         throw error;
       }
+    },
+
+    async makeDirectory(key) {
+      const path = join(root, checkedKey(key));
+      await mkdir(path, { recursive: true });
+      await syncUpwards(path, root);
     },
 
     async read(key) {

@@ -1,8 +1,11 @@
 import { Readable } from "node:stream";
 import {
+  AbortMultipartUploadCommand,
   DeleteObjectCommand,
   GetObjectCommand,
   HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  type ListMultipartUploadsOutput,
   ListObjectsV2Command,
   NoSuchKey,
   NotFound,
@@ -124,6 +127,18 @@ export class Bucket {
 
   async delete(key: string): Promise<void> {
     await this.client.send(new DeleteObjectCommand(this.locate(key)));
+  }
+
+  /** A writer that is killed leaves its parts, which take room and show in no list of objects. */
+  async abortUploadsUnder(prefix: string): Promise<void> {
+    const { Bucket, Key: Prefix } = this.locate(prefix);
+    let page: ListMultipartUploadsOutput = {};
+    do {
+      const { NextKeyMarker: KeyMarker, NextUploadIdMarker: UploadIdMarker } = page;
+      page = await this.client.send(new ListMultipartUploadsCommand({ Bucket, Prefix, KeyMarker, UploadIdMarker }));
+      for (const { Key, UploadId } of page.Uploads ?? [])
+        await this.client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId }));
+    } while (page.IsTruncated);
   }
 
   private locate(key: string): { Bucket: string; Key: string } {

@@ -23,9 +23,9 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
   };
 
   return {
-    async write(key, content) {
+    async write(key, content, file) {
       if (content instanceof Uint8Array) {
-        await bucket.put(checkedKey(key), content);
+        await bucket.put(checkedKey(key), content, file);
         return content.length;
       }
       let size = 0;
@@ -35,9 +35,11 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
           yield chunk;
         }
       }
-      await bucket.put(checkedKey(key), counted(content));
+      await bucket.put(checkedKey(key), counted(content), file);
       return size;
     },
+
+    makeDirectory: (key) => bucket.put(`${checkedKey(key)}/`, new Uint8Array()),
 
     async read(key) {
       return (await bucket.get(checkedKey(key)))?.body;
@@ -47,6 +49,7 @@ export async function openS3(config: S3StoreConfig, helperImage: string): Promis
       for (const key of keys.map(checkedKey)) {
         await forEachConcurrently(bucket.list(`${key}/`), (rest) => bucket.delete(`${key}/${rest}`));
         await bucket.delete(key);
+        await bucket.abortUploadsUnder(`${key}/`);
       }
     },
 
