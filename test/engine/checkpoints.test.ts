@@ -173,3 +173,16 @@ simulate("retention cuts a live log at an old checkpoint", { config: { retention
   world.control("old", { type: "delete" });
   await world.settled("old");
 });
+
+simulate("an export that retention overtakes fails", { config: { retention: "10m" } }, async (world) => {
+  await age(world, 100);
+  const chunks = (await world.leader()).api!.downloads.export(ID, new AbortController().signal)[Symbol.asyncIterator]();
+  await world.drive(chunks.next());
+  await world.advance("13m");
+  const rest = async () => {
+    while (!(await chunks.next()).done);
+  };
+  await expect(world.drive(rest())).rejects.toThrow("retention cut the log of old while it was read");
+  world.control("old", { type: "delete" });
+  await world.settled("old");
+});

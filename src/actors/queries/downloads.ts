@@ -1,7 +1,8 @@
 import { REFERENCE_PREFIX } from "../../spec/files.js";
 import { stringifyJson } from "../../spec/json.js";
-import { QueryError, type Downloads } from "../../spec/queries.js";
+import { QueryError, type Downloads, type RunQuery } from "../../spec/queries.js";
 import { commitsOf, entriesOf } from "../host/load.js";
+import type { Journal } from "../ports/journal.js";
 import { exportLines } from "../replay/export.js";
 import type { LogRecord } from "../run/records.js";
 import { readLogs } from "./logs.js";
@@ -39,10 +40,20 @@ export function downloadsOf(reader: RunReader): Downloads {
 
     async *export(query) {
       await getSummary(reader, query);
-      const commits = async function* (): AsyncGenerator<LogRecord[]> {
-        for await (const { records } of commitsOf(journal, query)) yield records;
-      };
-      for await (const lines of exportLines(commits())) yield Buffer.from(lines);
+      for await (const lines of exportLines(wholeLog(journal, query))) yield Buffer.from(lines);
     },
   };
+}
+
+/** Retention may overtake the reader, and what it had then would pass for the whole log. */
+async function* wholeLog(journal: Journal, run: RunQuery): AsyncGenerator<LogRecord[]> {
+  const begin = await firstRevision(journal, run);
+  for await (const { records } of commitsOf(journal, run)) yield records;
+  if (begin === undefined || begin !== (await firstRevision(journal, run)))
+    throw new QueryError("Unavailable", `retention cut the log of ${run.name} while it was read; try again`);
+}
+
+async function firstRevision(journal: Journal, run: RunQuery): Promise<number | undefined> {
+  for await (const { revision } of entriesOf(journal, run)) return revision;
+  return undefined;
 }
