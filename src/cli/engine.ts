@@ -13,6 +13,7 @@ import { reader } from "../adapters/reader/index.js";
 import { openDataStore } from "../adapters/store/index.js";
 import { PluginRegistry } from "../plugins/registry.js";
 import type { Config } from "../spec/config.js";
+import { keepGarbageYoung } from "./heap.js";
 import { LAZY_PLUGINS, loadPlugins } from "./plugin-modules.js";
 
 export interface EngineSettings {
@@ -51,6 +52,7 @@ export async function startEngine(settings: EngineSettings): Promise<RunningEngi
     await nats.close();
     throw error;
   });
+  keepGarbageYoung();
   const id = randomBytes(8).toString("hex");
   const meter = metrics && { metrics, clock: { now: (): number => performance.now() } };
   const timed = meter && { metrics, journal: timedJournal(nats.journal, meter), cluster: timedCluster(cluster, meter) };

@@ -33,8 +33,13 @@ export async function* exportLines(commits: AsyncIterable<LogRecord[]>): AsyncGe
 }
 
 export function readExport(text: string): { records: LogRecord[]; damage: string[] } {
-  const records: LogRecord[] = [];
   const damage: string[] = [];
+  return { records: [...recordsIn(text, damage)], damage };
+}
+
+/** Adds to `damage` as it goes. A reader that keeps no record is quicker, as each is garbage while still young. */
+export function* recordsIn(text: string, damage: string[]): Generator<LogRecord> {
+  let latest: number | undefined;
   let previous = "";
   let complete = false;
   for (const [position, source] of linesOf(text).entries()) {
@@ -43,24 +48,24 @@ export function readExport(text: string): { records: LogRecord[]; damage: string
     if (trimmed === "") continue;
     const line = parseLine(trimmed);
     if (!line) {
-      if (records.length === 0) throw new ExportError(`line ${position + 1} is not a record of an exported log`);
+      if (latest === undefined) throw new ExportError(`line ${position + 1} is not a record of an exported log`);
       damage.push(`line ${position + 1} is not a record`);
       continue;
     }
     const { check, last, ...record } = line;
     // Retention cuts a log at a checkpoint. Where somebody cut the file there, the check shows it.
     const first = record.event.type === "checkpointed" ? record.n : 0;
-    const expected = records.length === 0 ? first : records.at(-1)!.n + 1;
+    const expected = latest === undefined ? first : latest + 1;
     if (record.n !== expected)
       damage.push(`line ${position + 1} has record ${record.n}, so record ${expected} is missing or out of place`);
     else if (!isIntact(line, trimmed, previous)) damage.push(`line ${position + 1}: record ${record.n} was changed`);
     previous = String(check);
     complete = last === true;
-    records.push(record);
+    latest = record.n;
+    yield record;
   }
-  if (records.length === 0) throw new ExportError("it has no records");
-  if (!complete) damage.push(`the log is cut short after record ${records.at(-1)!.n}`);
-  return { records, damage };
+  if (latest === undefined) throw new ExportError("it has no records");
+  if (!complete) damage.push(`the log is cut short after record ${latest}`);
 }
 
 /** Only a line that some tool has laid out anew has to be written again to be checked. */

@@ -5,7 +5,7 @@ import type { Run } from "../run/run.js";
 import { faultOfCheckpoint, runBegunBy } from "../run/snapshot.js";
 import { runSummary } from "../run/summary.js";
 
-export { ExportError, readExport } from "./export.js";
+export { ExportError, readExport, recordsIn } from "./export.js";
 export { ReplayError, type LogRecord };
 
 export interface ReplayStep {

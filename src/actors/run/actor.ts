@@ -2,6 +2,7 @@ import {
   createActor,
   type AnyActorLogic,
   type AnyActorRef,
+  type AnyActorScope,
   type AnyEventObject,
   type AnyMachineSnapshot,
   type AnyStateMachine,
@@ -29,7 +30,7 @@ export class MachineActor {
     if (restored) this.snapshot = machine.resolveState({ value: restored.state, context: restored.context });
     else if (latestBirth?.input === input) this.snapshot = latestBirth.snapshot;
     else {
-      this.actor = started(machine, input);
+      this.actor = started((scope) => machine.getInitialSnapshot(scope, input));
       this.snapshot = checked(this.actor);
       latestBirth = { input, snapshot: this.snapshot };
     }
@@ -41,7 +42,7 @@ export class MachineActor {
 
   /** Throws what the machine threw. */
   send(event: AnyEventObject): void {
-    this.actor ??= started(RESUMED, this.snapshot);
+    this.actor ??= started(() => this.snapshot);
     this.actor.send(event);
     this.snapshot = checked(this.actor);
   }
@@ -51,17 +52,18 @@ export class MachineActor {
   }
 }
 
-/** Goes on from the snapshot that it is given. XState's own restoring would walk the whole context. */
-const RESUMED: AnyActorLogic = {
-  getInitialSnapshot: (_, snapshot) => snapshot,
-  transition: (snapshot: AnyMachineSnapshot, event, scope) => snapshot.machine.transition(snapshot, event, scope),
-  getPersistedSnapshot: (snapshot) => snapshot,
-};
-
-function started(logic: AnyActorLogic, input: unknown): AnyActorRef {
-  const actor = createActor(logic, { input });
+/**
+ * XState's own restoring would walk the whole context. And an `input` option would give each actor a hidden class of its
+ * own, as `extended` explains.
+ */
+function started(getInitialSnapshot: AnyActorLogic["getInitialSnapshot"]): AnyActorRef {
+  const actor = createActor({ getInitialSnapshot, transition, getPersistedSnapshot: (snapshot) => snapshot });
   actor.subscribe(ERROR_OBSERVER);
   return actor.start();
+}
+
+function transition(snapshot: AnyMachineSnapshot, event: AnyEventObject, scope: AnyActorScope): AnyMachineSnapshot {
+  return snapshot.machine.transition(snapshot, event, scope);
 }
 
 function checked(actor: AnyActorRef): AnyMachineSnapshot {

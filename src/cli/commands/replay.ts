@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import {
   ExportError,
-  readExport,
+  recordsIn,
   Replay,
   ReplayError,
   type LogRecord,
@@ -14,39 +14,25 @@ import { describeNames, plural } from "../../client/wording.js";
 import { formatDuration } from "../../spec/duration.js";
 import { isJsonObject, stringifyJson } from "../../spec/json.js";
 import { EXIT } from "../failure.js";
+import { keepGarbageYoung } from "../heap.js";
 import { readSource, sourceName } from "../source.js";
 import { stderr, stdout, type Line } from "../terminal/output.js";
 import { withClient, type Globals } from "./shared.js";
 
+/** Gives how the record diverges, if it does. */
+type Apply = (record: LogRecord, start: number) => string | undefined;
+
 export async function replay(target: string, options: Globals & { until?: number; verify?: boolean }): Promise<number> {
   const { until = Infinity, verify, json } = options;
-  const { records, damage } = await readLog(target, options);
-  const first = records[0]!.n;
-  if (until < first) throw new SortieError("Invalid", `This log begins at record ${first}, so --until cannot be less.`);
+  const log = await readLog(target, options);
+  keepGarbageYoung();
   const machine = new Replay();
-  const faults = [...damage];
-  let last: LogRecord | undefined;
-  let stuck = false;
-  let diverged = false;
-  for (const record of records) {
-    if (record.n > until) break;
-    let divergence: string | undefined;
-    try {
-      divergence = json || verify ? machine.apply(record) : printed(machine.step(record), records[0]!.at);
-      last = record;
-    } catch (error) {
-      if (!(error instanceof ReplayError)) throw error;
-      faults.push(`The replay stops at record ${record.n}: ${error.message}`);
-      stuck = true;
-      break;
-    }
-    // Those after the first mostly follow from it, and a long log has thousands.
-    if (divergence && !diverged) faults.push(`The replay first diverges where ${divergence}`);
-    diverged ||= divergence !== undefined;
-  }
+  const apply: Apply =
+    json || verify ? (record) => machine.apply(record) : (record, start) => printed(machine.step(record), start);
+  const { faults, count, last } = naming(target, () => walk(log, until, apply));
 
-  if ((verify && faults.length > 0) || stuck || !last) {
-    const message = faults.join("\n") || "The log has no record to replay.";
+  if ((verify && faults.length > 0) || !last) {
+    const message = faults.join("\n");
     if (json) stdout.json({ error: { code: "DamagedLog", message } });
     stderr.print([["red", "error: "], message]);
     return EXIT.failed;
@@ -55,9 +41,7 @@ export async function replay(target: string, options: Globals & { until?: number
   const summary = machine.summary();
   if (json) stdout.json(summary);
   else if (verify)
-    stdout.print(
-      `The log of ${summary.name} is intact: ${plural(records.length, "record")} replay to ${summary.state}.`,
-    );
+    stdout.print(`The log of ${summary.name} is intact: ${plural(count, "record")} replay to ${summary.state}.`);
   else if (until === Infinity) stdout.printAll(["", `${summary.name} is in state ${summary.state}.`]);
   else {
     const { n, path } = last;
@@ -67,11 +51,42 @@ export async function replay(target: string, options: Globals & { until?: number
   return EXIT.ok;
 }
 
-async function readLog(target: string, options: Globals): Promise<ReturnType<typeof readExport>> {
+/** Reads to the end in any case, so that all damage shows. `last` is absent where the replay could not go on. */
+function walk(log: string, until: number, apply: Apply): { faults: string[]; count: number; last?: LogRecord } {
+  const damage: string[] = [];
+  let first: LogRecord | undefined;
+  let last: LogRecord | undefined;
+  let diverged: string | undefined;
+  let stuck: string | undefined;
+  let count = 0;
+  for (const record of recordsIn(log, damage)) {
+    first ??= record;
+    if (until < first.n)
+      throw new SortieError("Invalid", `This log begins at record ${first.n}, so --until cannot be less.`);
+    if (stuck || record.n > until) continue;
+    try {
+      const divergence = apply(record, first.at);
+      // Those after the first mostly follow from it, and a long log has thousands.
+      diverged ??= divergence && `The replay first diverges where ${divergence}`;
+      last = record;
+      count++;
+    } catch (error) {
+      if (!(error instanceof ReplayError)) throw error;
+      stuck = `The replay stops at record ${record.n}: ${error.message}`;
+      last = undefined;
+    }
+  }
+  return { faults: [...damage, diverged, stuck].filter((each) => each !== undefined), count, last };
+}
+
+function readLog(target: string, options: Globals): Promise<string> {
   const isFile = !isName(target) || statSync(target, { throwIfNoEntry: false })?.isFile();
-  const log = isFile ? await readSource(target) : await withClient(options, (client) => text(client.export(target)));
+  return isFile ? readSource(target) : withClient(options, (client) => text(client.export(target)));
+}
+
+function naming<Result>(target: string, read: () => Result): Result {
   try {
-    return readExport(log);
+    return read();
   } catch (error) {
     throw error instanceof ExportError ? new SortieError("Invalid", `${sourceName(target)}: ${error.message}`) : error;
   }
@@ -92,7 +107,6 @@ function subjectOf(event: LogRecord["event"]): string {
   return event.type === "signalReceived" ? ` ${event.node}` : "";
 }
 
-/** Gives how the step diverges, if it does. */
 function printed(step: ReplayStep, start: number): string | undefined {
   stdout.print(describe(step, start));
   return step.divergence;
