@@ -1,6 +1,6 @@
 // What the values of `--input`, `--value` and `--set` mean.
 import { isText, type Declarations } from "../client/inputs.js";
-import { reading } from "../client/prepare.js";
+import { reading } from "../client/refusal.js";
 import { isJsonObject, type Json, type JsonObject } from "../spec/json.js";
 import { readValue } from "../spec/read.js";
 import { readAsData, Unquoted } from "../spec/reading/scalars.js";

@@ -15,7 +15,3 @@ export function interruption(): AbortSignal {
     if (!process.listeners(name as "SIGINT").includes(interrupt)) process.on(name, interrupt);
   return controller.signal;
 }
-
-export function aborted(signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => (signal.aborted ? resolve() : signal.addEventListener("abort", () => resolve())));
-}

@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { aborted } from "../actors/ports/clock.js";
 import type { Client } from "../client/client.js";
 import { connect } from "../client/connect.js";
 import type { StartMessage } from "../client/locate.js";
@@ -10,7 +11,7 @@ import { Claim, claim } from "./host/claim.js";
 import { createLogger } from "./host/logger.js";
 import { startMachine } from "./host/machine.js";
 import { readSettings } from "./host/settings.js";
-import { aborted, interruption } from "./signals.js";
+import { interruption } from "./signals.js";
 
 const SETTLE_WAIT_MS = 10_000;
 

@@ -1,5 +1,6 @@
 // Parsers for the values of options. commander names the option in front of what they throw.
 import { InvalidArgumentError } from "commander";
+import { isOnCalendar } from "../spec/calendar.js";
 import { DURATION_PATTERN, durationMs } from "../spec/duration.js";
 import { PHASES, type Phase } from "../spec/summary.js";
 
@@ -38,13 +39,13 @@ export function phases(text: string, earlier: Phase[] = []): Phase[] {
   return [...earlier, ...named];
 }
 
-/** JavaScript would read a time with no offset in the host's zone, and 31 February as a day in March. */
+/** JavaScript would read a time with no offset in the host's zone. */
 const DAY_OR_TIME = /^(\d{4}-\d\d-\d\d)([T ][\d:.]+(Z|[-+]\d\d:?\d\d))?$/;
 
 /** An ISO time, from one or from a duration that counts back from now. */
 export function time(text: string): string {
   const day = DAY_OR_TIME.exec(text)?.[1];
-  const absolute = day && new Date(day).toJSON()?.startsWith(day) ? text : NaN;
+  const absolute = day && isOnCalendar(day) ? text : NaN;
   const date = new Date(DURATION_PATTERN.test(text) ? Date.now() - durationMs(text) : absolute);
   if (!Number.isNaN(date.getTime())) return date.toISOString();
   throw new InvalidArgumentError(

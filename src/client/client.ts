@@ -81,24 +81,7 @@ export class Client {
    * It outlasts a restart of the engine or of NATS.
    */
   wait(run: RunRef, options: WaitOptions = {}): Promise<Summary> {
-    return this.session.during(options.signal, async (signal) => {
-      const id = await this.identify(run);
-      const feed = await this.session.feed(id.namespace);
-      const look = async (): Promise<Summary> => {
-        const seen = await this.summary(id);
-        if (!isFinished(seen.phase)) this.location.wantWork();
-        return seen;
-      };
-      const summary = await untilFinished(id, feed, look, { ...options, signal });
-      for (;;) {
-        try {
-          return await this.withOutputs(summary, this.query(id), signal);
-        } catch (error) {
-          if (signal.aborted || !hasCode(error, "Unavailable")) throw error;
-          await delay(RETRY_PAUSE_MS);
-        }
-      }
-    });
+    return this.session.during(options.signal, (signal) => this.waitFor(run, { ...options, signal }));
   }
 
   async run(source: Document | string, options: SubmitOptions & WaitOptions = {}): Promise<Summary> {
@@ -320,6 +303,26 @@ export class Client {
     const summary = await this.session.ask((queries) => queries.get(this.query(run)));
     if ((uidOf(run) ?? summary.uid) === summary.uid) return summary;
     throw new SortieError("NotFound", `Run ${summary.name} is gone, and a later run has its name.`);
+  }
+
+  private async waitFor(run: RunRef, options: WaitOptions & { signal: AbortSignal }): Promise<Summary> {
+    const { signal } = options;
+    const id = await this.identify(run);
+    const feed = await this.session.feed(id.namespace);
+    const look = async (): Promise<Summary> => {
+      const seen = await this.summary(id);
+      if (!isFinished(seen.phase)) this.location.wantWork();
+      return seen;
+    };
+    const summary = await untilFinished(id, feed, look, options);
+    for (;;) {
+      try {
+        return await this.withOutputs(summary, this.query(id), signal);
+      } catch (error) {
+        if (signal.aborted || !hasCode(error, "Unavailable")) throw error;
+        await delay(RETRY_PAUSE_MS);
+      }
+    }
   }
 
   private async withOutputs<Some extends ExecutionSummary>(

@@ -1,18 +1,17 @@
 import { WORKING_DIRECTORY_ANNOTATION, type Document } from "../spec/document.js";
-import { stringifyJson, type Json, type JsonObject } from "../spec/json.js";
-import { LIMITS } from "../spec/limits.js";
+import type { Json, JsonObject } from "../spec/json.js";
 import { quote, suggest } from "../spec/problem.js";
 import type { Queries } from "../spec/queries.js";
 import { checkDocument, checkRunnable, DocumentError, readDocuments } from "../spec/read.js";
-import { asLiteral, hasExpression } from "../spec/render.js";
-import type { ArrayFields, TaskTemplate } from "../spec/task.js";
+import { asLiteral } from "../spec/render.js";
 import { declarationsOf, type InputDeclaration } from "../spec/workflow/inputs.js";
 import { isReference } from "../spec/workflow/schema.js";
 import { SortieError } from "./errors.js";
 import { inputsOf } from "./inputs.js";
+import { bulkyItems, checkShards, placeItems, withItems } from "./items.js";
 import { checkName } from "./names.js";
+import { reading } from "./refusal.js";
 import type { SubmitOptions } from "./types.js";
-import { count } from "./wording.js";
 
 interface Draft {
   namespace: string;
@@ -20,9 +19,6 @@ interface Draft {
   /** They are yet to be put in the document, or stored. */
   items?: Json[];
 }
-
-/** Kept free for the working directory, so that where the items go never depends on it. */
-const ANNOTATION_ROOM = 8192;
 
 /** Every check that needs no engine. */
 export function draft(source: Document | string, options: SubmitOptions): Draft {
@@ -42,34 +38,12 @@ export async function prepare(
 ): Promise<Draft> {
   let { namespace, document, items } = draft(source, options);
   reading(() => checkRunnable(document));
-  if (items) {
-    const room = LIMITS.documentBytes - ANNOTATION_ROOM - bytesOf(document);
-    const literal = bytesOf(items) <= room ? (asLiteral(items) as Json[]) : undefined;
-    if (literal && bytesOf(literal) <= room) document = withItems(document, { items: literal });
-    else {
-      const storedItems: string[] = [];
-      for (const part of partsOf(items)) storedItems.push((await options.storeItems({ namespace, items: part })).part);
-      document = withItems(document, { storedItems });
-    }
-  }
+  if (items) document = await placeItems(document, items, (part) => options.storeItems({ namespace, items: part }));
   if (options.workingDirectory) {
     const annotations = { [WORKING_DIRECTORY_ANNOTATION]: options.workingDirectory, ...document.metadata.annotations };
     document = { ...document, metadata: { ...document.metadata, annotations } };
   }
   return { namespace, document };
-}
-
-export function reading<Result>(read: () => Result): Result {
-  try {
-    return read();
-  } catch (error) {
-    return refuse(error);
-  }
-}
-
-/** Throws what reading a document threw, as the SDK's own error. */
-export function refuse(error: unknown): never {
-  throw error instanceof DocumentError ? new SortieError("InvalidDocument", error.message) : error;
 }
 
 export function unknownInput(name: string, known: string[]): SortieError {
@@ -109,55 +83,4 @@ function withInputs(document: Document, inputs: JsonObject): Document {
   const declared = document.kind === "Task" || isReference(document.spec) ? undefined : declarationsOf(written);
   const values = given.map(([name, value]) => [name, declared ? withValue(name, declared[name]!, value) : value]);
   return { ...document, spec: { ...document.spec, inputs: { ...written, ...Object.fromEntries(values) } } } as Document;
-}
-
-/** A typed document's own items, where they do not fit in it. Stored items are never evaluated. */
-function bulkyItems(written: Document): Json[] | undefined {
-  const items = ((written?.spec as TaskTemplate | undefined)?.array as ArrayFields | undefined)?.items;
-  const isBulky =
-    Array.isArray(items) && !hasExpression(items) && bytesOf(written) > LIMITS.documentBytes - ANNOTATION_ROOM;
-  return isBulky ? items : undefined;
-}
-
-function withItems(document: Document, source: Pick<ArrayFields, "items" | "storedItems">): Document {
-  const {
-    size: _size,
-    items: _items,
-    storedItems: _stored,
-    ...array
-  } = ((document.spec as TaskTemplate).array ?? {}) as ArrayFields;
-  return { ...document, spec: { ...document.spec, array: { ...array, ...source } } } as Document;
-}
-
-function checkShards(items: Json[], { spec }: Document): void {
-  const { batchSize = 1 } = (spec as TaskTemplate).array as JsonObject;
-  if (typeof batchSize !== "number" || items.length / batchSize <= LIMITS.shards) return;
-  const cause = `${count(items.length)} items make more than the limit of ${count(LIMITS.shards)} shards`;
-  throw new SortieError("Invalid", `${cause}. Group them with array.batchSize.`);
-}
-
-function partsOf(items: Json[]): Json[][] {
-  const parts: Json[][] = [];
-  let room = 0;
-  for (const [index, item] of items.entries()) {
-    // With its comma, or for the last one the closing bracket.
-    const bytes = bytesOf(item) + 1;
-    if (bytes >= LIMITS.itemPartBytes) {
-      throw new SortieError(
-        "Invalid",
-        `Item ${index} passes the limit of ${LIMITS.itemPartBytes / 1024} KiB. Pass large data as files.`,
-      );
-    }
-    if (bytes > room) {
-      parts.push([]);
-      room = LIMITS.itemPartBytes - 1;
-    }
-    parts.at(-1)!.push(item);
-    room -= bytes;
-  }
-  return parts;
-}
-
-function bytesOf(value: unknown): number {
-  return Buffer.byteLength(stringifyJson(value));
 }

@@ -7,7 +7,8 @@ import { isFinished, type Summary } from "../spec/summary.js";
 import { SortieError } from "./errors.js";
 import { isText, ownDeclarations, type Declarations } from "./inputs.js";
 import { prefixOf } from "./names.js";
-import { reading, unknownInput, withValue } from "./prepare.js";
+import { unknownInput, withValue } from "./prepare.js";
+import { reading } from "./refusal.js";
 
 const STEP = /\.([^.[\]]+)|\[(\d+)\]|\["([^"]*)"\]/gy;
 

@@ -1,5 +1,6 @@
 import { Cron } from "croner";
 import { LRUCache } from "lru-cache";
+import { offsetIn } from "./calendar.js";
 import { Problem, quote } from "./problem.js";
 import { messageOf } from "./text.js";
 
@@ -26,9 +27,8 @@ export function zonedTime(instant: number, timeZone = "UTC"): string {
   const name = formatOf(timeZone)
     .formatToParts(instant)
     .find((part) => part.type === "timeZoneName")!.value;
-  const [offset, sign, hours, minutes] = /([-+])(\d\d):(\d\d)/.exec(name) ?? ["", "+", 0, 0];
-  const offsetMs = (Number(hours) * 60 + Number(minutes)) * (sign === "-" ? -60_000 : 60_000);
-  return new Date(instant + offsetMs).toISOString().slice(0, 19) + (offsetMs === 0 ? "Z" : offset);
+  const { offset, ms } = offsetIn(name);
+  return new Date(instant + ms).toISOString().slice(0, 19) + (ms === 0 ? "Z" : offset);
 }
 
 export function checkTimetable(timetable: Timetable): void {

@@ -6,6 +6,7 @@ import { expect, test } from "vitest";
 import type { Connection } from "../../src/adapters/nats/connection.js";
 import { STREAMS } from "../../src/adapters/nats/subjects.js";
 import type { Client } from "../../src/client/client.js";
+import { inspect } from "../inspector/support.js";
 import { eventually, task } from "../support/cli.js";
 import { clientOn, gated, natsWith, plainClientOn, scratch, serving } from "./servers.js";
 
@@ -64,6 +65,14 @@ test("a full store refuses new work, lets live runs finish, and can be freed", a
   await engine.says("NATS is nearly full");
   await eventually(() => expect(client.submit(gated("new"))).rejects.toMatchObject({ code: "StoreFull" }));
   expect(await (await fetch(`${http}/metrics`)).text()).toContain("sortie_nats_full 1");
+  const inspector = new URL((await inspect(sandbox, "--nats", url)).url);
+  const headers = { authorization: `Bearer ${inspector.searchParams.get("token")}` };
+  const refused = await fetch(new URL("/api/runs", inspector), {
+    method: "POST",
+    headers,
+    body: JSON.stringify(gated("new")),
+  });
+  expect([refused.status, await refused.json()]).toMatchObject([503, { error: { code: "StoreFull" } }]);
   await finish(client, "first");
 
   // Now it takes that room too, so that nothing at all can be written.

@@ -5,7 +5,7 @@ import { messageOf } from "../../spec/text.js";
 import { backoff } from "../backoff.js";
 import { HostClosed, RunHost } from "../host/run-host.js";
 import { digestOf } from "../intake/naming.js";
-import { sleep } from "../ports/clock.js";
+import { aborted, sleep } from "../ports/clock.js";
 import { ClusterError } from "../ports/cluster.js";
 import type { Services } from "../services.js";
 import type { Courier } from "./courier.js";
@@ -113,7 +113,7 @@ export class Mirror {
     const wait = await this.follow(refusal);
     const isInUse = wait !== undefined || this.standing?.phase === "Stored";
     if (isInUse !== handle.isHeld && !handle.isGone) await handle.hold(isInUse);
-    if (refusal?.code !== "StoreFull") return wait ?? (this.rejected && untilAborted);
+    if (refusal?.code !== "StoreFull") return wait ?? (this.rejected && aborted);
     this.rejected = undefined;
     return (woken) => sleep(this.services.clock, STUCK_SPACING_MS, woken);
   }
@@ -216,8 +216,4 @@ export class Mirror {
   private submission(): Submission {
     return new Submission(this.services, this.options.courier, this.handle.resource);
   }
-}
-
-function untilAborted(signal: AbortSignal): Promise<unknown> {
-  return new Promise((resolve) => (signal.aborted ? resolve(true) : signal.addEventListener("abort", resolve)));
 }

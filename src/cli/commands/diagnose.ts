@@ -1,5 +1,5 @@
 import { SortieError } from "../../client/errors.js";
-import { reading } from "../../client/prepare.js";
+import { reading } from "../../client/refusal.js";
 import { FAILURES, WAITS } from "../../client/reasons.js";
 import { podVerdict } from "../../plugins/pod/index.js";
 import { isJsonObject } from "../../spec/json.js";

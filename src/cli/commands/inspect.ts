@@ -1,13 +1,14 @@
 import { spawn } from "node:child_process";
 import { statSync, writeFileSync } from "node:fs";
 import { basename, join } from "node:path";
+import { aborted } from "../../actors/ports/clock.js";
 import { isName } from "../../adapters/nats/subjects.js";
 import { namedServer } from "../../client/locate.js";
 import { callOwner, CONNECTION_FILE, readState, stateDirectory, type Connection } from "../../client/state.js";
 import { viewerTokenOf } from "../../inspector/tokens.js";
 import type { Source } from "../../inspector/views/source.js";
 import { makeStateDirectory, newToken } from "../host/files.js";
-import { aborted, interruption } from "../signals.js";
+import { interruption } from "../signals.js";
 import { readSource, sourceName } from "../source.js";
 import { clientFor, note, show, withClient, type Globals } from "./shared.js";
 

@@ -1,11 +1,12 @@
 import { join } from "node:path";
+import { aborted } from "../../actors/ports/clock.js";
 import { SortieError } from "../../client/errors.js";
 import { natsFilesOf } from "../../client/nats-files.js";
 import { readState, stateDirectory } from "../../client/state.js";
 import { makeStateDirectory, newToken, writeState } from "../host/files.js";
 import { createLogger } from "../host/logger.js";
 import { startReplica } from "../host/replica.js";
-import { aborted, interruption } from "../signals.js";
+import { interruption } from "../signals.js";
 import { stdout } from "../terminal/output.js";
 import { engineOptions, warnOfLocal, type EngineFlags } from "./engine-flags.js";
 

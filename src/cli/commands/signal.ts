@@ -26,7 +26,7 @@ export function signal(name: string, node: string, options: SignalFlags): Promis
 
 async function valueFor(client: Client, name: string, node: string, text: string): Promise<Json> {
   const [{ typedValue }, { known, type }] = await Promise.all([import("../assignments.js"), client.gate(name, node)]);
-  if (!known) note("A dynamic step has yet to make that gate, so its type is unknown and the value is read as YAML.");
+  if (!known) note("A dynamic step has yet to make that gate, so its type is guessed from how the value looks.");
   return typedValue(text, { type }, "--value");
 }
 

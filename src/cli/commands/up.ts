@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { aborted } from "../../actors/ports/clock.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import { SortieError } from "../../client/errors.js";
 import { CONNECTION_FILE, stateDirectory } from "../../client/state.js";
@@ -7,7 +8,7 @@ import { shellWord } from "../../client/wording.js";
 import { Claim, claim } from "../host/claim.js";
 import { createLogger } from "../host/logger.js";
 import { startMachine } from "../host/machine.js";
-import { aborted, interruption } from "../signals.js";
+import { interruption } from "../signals.js";
 import { stdout } from "../terminal/output.js";
 import { engineOptions, warnOfLocal, type EngineFlags } from "./engine-flags.js";
 

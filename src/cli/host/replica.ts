@@ -1,5 +1,5 @@
 import { SortieError } from "../../client/errors.js";
-import { reading } from "../../client/prepare.js";
+import { reading } from "../../client/refusal.js";
 import type { HttpOptions } from "../../inspector/server.js";
 import type { Config } from "../../spec/config.js";
 import { LIMITS } from "../../spec/limits.js";

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { prefixOf } from "../../client/names.js";
 import { reader } from "../../adapters/reader/index.js";
-import { refuse } from "../../client/prepare.js";
+import { refuse } from "../../client/refusal.js";
 import { commandSchema } from "../../spec/command.js";
 import { API_VERSION } from "../../spec/document.js";
 import { dnsLabel, jsonObject } from "../../spec/fields.js";

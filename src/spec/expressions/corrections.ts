@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { RE2JS } from "re2js";
+import { isOnCalendar, offsetIn } from "../calendar.js";
 import { parseJson } from "../json.js";
 import { LIMITS } from "../limits.js";
 import { quote } from "../problem.js";
@@ -71,8 +72,7 @@ function toTimestamp(args: unknown[], original: Original): unknown {
   spend(PARSING_STEPS);
   const [, day, time, fraction = "", zone] =
     /^(\d{4}-\d\d-\d\d)(T\d\d:\d\d:\d\d)(\.\d+)?(Z|[-+]\d\d:\d\d)$/.exec(value) ?? [];
-  if (!day || !new Date(day).toJSON()?.startsWith(day))
-    throw new Error(`${quote(value)} is not a time such as 2030-01-31T12:00:00Z`);
+  if (!day || !isOnCalendar(day)) throw new Error(`${quote(value)} is not a time such as 2030-01-31T12:00:00Z`);
   return original([`${day}${time}${fraction.slice(0, 4)}${zone}`]);
 }
 
@@ -149,6 +149,5 @@ function offsetMs(time: Date, zone: string): number {
   const offset = /^[-+]\d\d:\d\d$/.test(zone)
     ? zone
     : time.toLocaleString("en-US", { timeZone: zone, timeZoneName: "longOffset" });
-  const [, sign, hours = 0, minutes = 0, seconds = 0] = /([-+])(\d\d):(\d\d)(?::(\d\d))?$/.exec(offset) ?? [];
-  return (sign === "-" ? -1000 : 1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds));
+  return offsetIn(offset).ms;
 }
