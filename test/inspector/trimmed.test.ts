@@ -12,7 +12,8 @@ simulate(
     // The thread runs the compiled worker.
     const { Thread } = await import(new URL("../../dist/inspector/views/thread.js", import.meta.url).href);
     const [thread, box] = [new Thread(), new Sandbox()];
-    onTestFinished(async () => void (await Promise.all([thread.close(), box.remove()])));
+    onTestFinished(() => thread.close());
+    onTestFinished(() => box.remove());
     const feed = async (after: number) =>
       thread.call("feed", "uid", Buffer.from(await world.download("commits", { ...ID, after })), true);
 
