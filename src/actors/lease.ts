@@ -11,7 +11,11 @@ const TAKE_OVER_MS = 3000;
 /** A term that a rival ends sooner than this was one of a series, perhaps. */
 const SHORT_TERM_MS = 30_000;
 const LONGEST_RESTRAINT_MS = 24_000;
-const RENEWALS_BETWEEN_TRIMS = 200;
+/**
+ * A minute. To trim, an older nats-server needs the subjects of all its blocks, which it forgets after two idle minutes.
+ * Reading them again would hold up every commit, for seconds in a large store.
+ */
+const RENEWALS_BETWEEN_TRIMS = 80;
 const VACANT = "";
 
 interface Ports {

@@ -7,6 +7,8 @@ import { FORMAT_VERSION } from "./run/records.js";
 const CHANGES_PER_COMMIT = 500;
 /** The log is restated once it is this much longer than twice what it holds. */
 const SLACK = 2000;
+/** Or once this many entries of any log lie between its ends, since NATS looks through them all to read it. */
+const WIDEST_SPAN = 20_000;
 
 /** A key with its value, or alone for a deletion. */
 type Change<Value> = [key: string, value?: Value];
@@ -30,6 +32,8 @@ export interface LedgerPorts {
 export class LedgerImage<Value> {
   entries = new Map<string, Value>();
   revision = 0;
+  /** The revision of its first entry. */
+  begin: number | undefined;
   /** How many changes and commits the log has. */
   logged = 0;
 
@@ -47,8 +51,17 @@ export class LedgerImage<Value> {
     // An earlier leader's trim may land during the reading. What follows the gap has a whole restatement.
     if (after > this.revision) this.entries.clear();
     changes.forEach((change) => this.apply(change));
+    this.advance(revision, changes.length);
+  }
+
+  advance(revision: number, changes: number): void {
+    this.begin ??= revision;
     this.revision = revision;
-    this.logged += changes.length + 1;
+    this.logged += changes + 1;
+  }
+
+  get isOvergrown(): boolean {
+    return this.logged > 2 * this.entries.size + SLACK || this.revision - this.begin! > WIDEST_SPAN;
   }
 
   apply([key, value]: Change<Value>): void {
@@ -85,6 +98,7 @@ export class Ledger<Value> {
     const ledger = new Ledger(image, ports);
     do await image.catchUp(ports.journal);
     while (!(await ledger.append([])));
+    if (image.isOvergrown) ledger.startWriting();
     return ledger;
   }
 
@@ -104,17 +118,21 @@ export class Ledger<Value> {
   private change(change: Change<Value>): Promise<void> {
     this.image.apply(change);
     this.queue.push(change);
-    if (!this.writing) this.ports.clock.soon(() => void this.write().catch(() => this.ports.onFenced()));
-    this.writing = true;
+    this.startWriting();
     return this.committed();
   }
 
+  private startWriting(): void {
+    if (!this.writing) this.ports.clock.soon(() => void this.write().catch(() => this.ports.onFenced()));
+    this.writing = true;
+  }
+
   private async write(): Promise<void> {
-    while (this.queue.length > 0 || this.waiters.length > 0) {
+    while (this.queue.length > 0 || this.waiters.length > 0 || this.image.isOvergrown) {
       const { queue, waiters } = this;
       this.queue = [];
       this.waiters = [];
-      const restatement = this.image.logged > 2 * this.entries.size + SLACK ? [...this.entries] : undefined;
+      const restatement = this.image.isOvergrown ? [...this.entries] : undefined;
       await this.appendAll(queue);
       waiters.forEach((resolve) => resolve());
       if (restatement) await this.restate(restatement);
@@ -127,6 +145,8 @@ export class Ledger<Value> {
     const from = this.image.revision;
     this.image.logged = 0;
     await this.appendAll(entries);
+    // Not `from`, or a restatement that is slow in a busy store would call for the next.
+    this.image.begin = this.image.revision;
     // The next trim makes up for one that fails.
     this.ports.journal.trim(this.image.log, from).catch(() => undefined);
   }
@@ -145,8 +165,7 @@ export class Ledger<Value> {
     } satisfies LedgerCommit<Value>);
     const result = await this.ports.journal.append(this.image.log, body, this.image.revision, this.ports.signal);
     if (result.kind === "conflict") return false;
-    this.image.revision = result.revision;
-    this.image.logged += changes.length + 1;
+    this.image.advance(result.revision, changes.length);
     return true;
   }
 }

@@ -143,6 +143,7 @@ test("an exported log replays to the live summary with no engine, and --verify f
   expect((await replay(log, "--until", "1")).stdout).toMatch(
     /^ +0 [^]*launch[^]*After record 1, logged is in state .*\n\{/,
   );
+  expect((await replay(log + log, "--until", "1")).stdout).toBe((await replay(log, "--until", "1")).stdout);
   expect(await replay(log.replace("original", "altered"), "--verify")).toMatchObject({ code: 1 });
   expect(await replay(log.split("\n").toSpliced(1, 1).join("\n"), "--verify")).toMatchObject({
     code: 1,

@@ -34,6 +34,22 @@ test("its log stays short however much passes through it", async () => {
   expect(journal.logs.get("ledger")!.length).toBeLessThan(15);
 });
 
+test("a log that is seldom written does not come to span the journal's history", async () => {
+  const journal = new MemoryJournal();
+  const span = () => journal.logs.get("ledger")!.at(-1)!.revision - journal.logs.get("ledger")![0]!.revision;
+  const ledger = await open(journal);
+  await ledger.set("early", 1);
+  journal.head += 1e6;
+  await ledger.set("late", 2);
+  await ledger.committed();
+  expect(span()).toBeLessThan(5);
+
+  journal.head += 1e6;
+  await (await open(journal)).committed();
+  expect(span()).toBeLessThan(5);
+  expect(Object.fromEntries((await open(journal)).entries)).toEqual({ early: 1, late: 2 });
+});
+
 test("a crash after any write, of a restatement too, keeps just what was committed", async () => {
   for (let writes = 2; writes < 26; writes++) {
     const journal = new MemoryJournal();

@@ -1,6 +1,8 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { promisify } from "node:util";
@@ -66,6 +68,20 @@ describe.runIf(await hasS3())("an S3 store", () => {
 
   storeContract(() => store);
   dataContract(() => ({ store, run }));
+
+  test("removal asks for unfinished uploads, and goes on where it may not", async () => {
+    const refused: string[] = [];
+    const server = createServer((request, response) => {
+      const query = new URL(request.url!, "http://bucket").searchParams;
+      if (query.has("uploads")) refused.push(query.get("prefix")!);
+      response.writeHead(query.has("uploads") ? 403 : 200);
+      response.end(query.has("uploads") ? "<Error><Code>AccessDenied</Code></Error>" : "<ListBucketResult/>");
+    }).listen(0, "127.0.0.1");
+    onTestFinished(() => void server.close());
+    await once(server, "listening");
+    await (await open({ endpoint: `http://127.0.0.1:${(server.address() as AddressInfo).port}` })).remove(["team/run"]);
+    expect(refused).toEqual(["a/b/team/run/"]);
+  });
 
   test("moves a file of several parts, and a directory of several pages", async () => {
     const place = freshPlace();

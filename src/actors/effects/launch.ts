@@ -3,7 +3,7 @@ import { PermanentError } from "../../spec/failure.js";
 import { PRIMARY_ANNOTATION, type Pod, type PodSpec, type Resource } from "../../spec/kubernetes.js";
 import { backoff } from "../backoff.js";
 import type { Job } from "../host/job.js";
-import { sleep } from "../ports/clock.js";
+import { aborted, sleep } from "../ports/clock.js";
 import { ClusterError } from "../ports/cluster.js";
 import { build, type Blueprint } from "./build.js";
 import { attemptIdOf, ownerOf, placeOf } from "./identity.js";
@@ -52,8 +52,7 @@ export async function launch(job: Job<"task">, attempt: number): Promise<void> {
 async function waitForRelease(job: Job<"task">, attempt: number, hold: AbortSignal): Promise<void> {
   const message = "the engine is temporary, and no command follows a run on it";
   await job.send({ type: "createDelayed", attempt, reason: "NoEngine", message });
-  const over = AbortSignal.any([hold, job.signal]);
-  if (!over.aborted) await new Promise((resolve) => over.addEventListener("abort", resolve));
+  await aborted(AbortSignal.any([hold, job.signal]));
 }
 
 /** For an attempt that was closed while its create may have been in flight. */

@@ -26,7 +26,7 @@ export interface Place {
 export interface DataStore extends Store {
   write(key: string, content: Uint8Array | AsyncIterable<Uint8Array>, file?: { executable?: boolean }): Promise<number>;
 
-  /** Only an empty one needs it. */
+  /** Needed only for a directory that stays empty. */
   makeDirectory(key: string): Promise<void>;
 
   /** Whether a file or a directory has the key. */

@@ -6,7 +6,7 @@ import type { Journal } from "../ports/journal.js";
 import { exportLines } from "../replay/export.js";
 import type { LogRecord } from "../run/records.js";
 import { readLogs } from "./logs.js";
-import type { RunReader } from "./runs.js";
+import { notFound, type RunReader } from "./runs.js";
 import { getExecution, getSummary } from "./summaries.js";
 
 export function downloadsOf(reader: RunReader): Downloads {
@@ -48,8 +48,9 @@ export function downloadsOf(reader: RunReader): Downloads {
 /** Retention may overtake the reader, and what it had then would pass for the whole log. */
 async function* wholeLog(journal: Journal, run: RunQuery): AsyncGenerator<LogRecord[]> {
   const begin = await firstRevision(journal, run);
+  if (begin === undefined) throw notFound(run);
   for await (const { records } of commitsOf(journal, run)) yield records;
-  if (begin === undefined || begin !== (await firstRevision(journal, run)))
+  if (begin !== (await firstRevision(journal, run)))
     throw new QueryError("Unavailable", `retention cut the log of ${run.name} while it was read; try again`);
 }
 

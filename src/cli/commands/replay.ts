@@ -29,7 +29,9 @@ export async function replay(target: string, options: Globals & { until?: number
   const machine = new Replay();
   const apply: Apply =
     json || verify ? (record) => machine.apply(record) : (record, start) => printed(machine.step(record), start);
-  const { faults, count, last } = naming(target, () => walk(log, until, apply));
+  const damage: string[] = [];
+  const { complaints, count, last } = walk(recordsOf(log, target, damage), until, apply);
+  const faults = [...damage, ...complaints];
 
   if ((verify && faults.length > 0) || !last) {
     const message = faults.join("\n");
@@ -52,18 +54,23 @@ export async function replay(target: string, options: Globals & { until?: number
 }
 
 /** Reads to the end in any case, so that all damage shows. `last` is absent where the replay could not go on. */
-function walk(log: string, until: number, apply: Apply): { faults: string[]; count: number; last?: LogRecord } {
-  const damage: string[] = [];
+function walk(
+  records: Iterable<LogRecord>,
+  until: number,
+  apply: Apply,
+): { complaints: string[]; count: number; last?: LogRecord } {
   let first: LogRecord | undefined;
   let last: LogRecord | undefined;
   let diverged: string | undefined;
   let stuck: string | undefined;
+  let isPast = false;
   let count = 0;
-  for (const record of recordsIn(log, damage)) {
+  for (const record of records) {
     first ??= record;
     if (until < first.n)
       throw new SortieError("Invalid", `This log begins at record ${first.n}, so --until cannot be less.`);
-    if (stuck || record.n > until) continue;
+    isPast ||= record.n > until;
+    if (stuck || isPast) continue;
     try {
       const divergence = apply(record, first.at);
       // Those after the first mostly follow from it, and a long log has thousands.
@@ -76,7 +83,7 @@ function walk(log: string, until: number, apply: Apply): { faults: string[]; cou
       last = undefined;
     }
   }
-  return { faults: [...damage, diverged, stuck].filter((each) => each !== undefined), count, last };
+  return { complaints: [diverged, stuck].filter((each) => each !== undefined), count, last };
 }
 
 function readLog(target: string, options: Globals): Promise<string> {
@@ -84,9 +91,9 @@ function readLog(target: string, options: Globals): Promise<string> {
   return isFile ? readSource(target) : withClient(options, (client) => text(client.export(target)));
 }
 
-function naming<Result>(target: string, read: () => Result): Result {
+function* recordsOf(log: string, target: string, damage: string[]): Generator<LogRecord> {
   try {
-    return read();
+    yield* recordsIn(log, damage);
   } catch (error) {
     throw error instanceof ExportError ? new SortieError("Invalid", `${sourceName(target)}: ${error.message}`) : error;
   }

@@ -35,7 +35,7 @@ export function compileBranch(
   );
   if (ambiguous !== undefined)
     throw new Problem(
-      `the conditional ${quote(site.name)} reads ${quote(ambiguous)} twice, and flytekit packages only the first attribute; pass the attributes to a @workflow that holds the conditional`,
+      `the conditional ${quote(site.name)} reads ${quote(ambiguous)} twice, and flytekit does not package which attribute the second reading means; pass the attributes to a @workflow that holds the conditional`,
     );
 
   const choice = cases

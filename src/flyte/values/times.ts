@@ -1,5 +1,6 @@
 import { fromJson, toJson } from "@bufbuild/protobuf";
 import { DurationSchema, TimestampSchema, type Duration, type Timestamp } from "@bufbuild/protobuf/wkt";
+import { isOnCalendar } from "../../spec/calendar.js";
 import { DURATION_PATTERN, durationMs } from "../../spec/duration.js";
 import { WholeFloat, type Json } from "../../spec/json.js";
 
@@ -8,7 +9,7 @@ const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d{1,9})?)?(Z|[-+]\
 /** A time with no zone is in UTC, as it is to flytekit. */
 export function timestampOf(value: Json): Timestamp | undefined {
   const [, day, minute = "00:00", second = ":00", zone = "Z"] = (typeof value === "string" && TIME.exec(value)) || [];
-  if (!day || !new Date(day).toJSON()?.startsWith(day)) return undefined;
+  if (!day || !isOnCalendar(day)) return undefined;
   return unlessInvalid(() => fromJson(TimestampSchema, `${day}T${minute}${second}${zone}`));
 }
 

@@ -11,6 +11,7 @@ import {
   NotFound,
   PutObjectCommand,
   S3Client,
+  S3ServiceException,
 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 
@@ -135,15 +136,23 @@ export class Bucket {
     let page: ListMultipartUploadsOutput = {};
     do {
       const { NextKeyMarker: KeyMarker, NextUploadIdMarker: UploadIdMarker } = page;
-      page = await this.client.send(new ListMultipartUploadsCommand({ Bucket, Prefix, KeyMarker, UploadIdMarker }));
+      const listing = new ListMultipartUploadsCommand({ Bucket, Prefix, KeyMarker, UploadIdMarker });
+      // Where we may not list them, the objects must still count as removed.
+      page = (await this.client.send(listing).catch(ignoringStatus(403, 501))) ?? {};
       for (const { Key, UploadId } of page.Uploads ?? [])
-        await this.client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId }));
+        await this.client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId })).catch(ignoringStatus(404));
     } while (page.IsTruncated);
   }
 
   private locate(key: string): { Bucket: string; Key: string } {
     return { Bucket: this.address.bucket, Key: this.address.prefix + escaped(key) };
   }
+}
+
+function ignoringStatus(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!(error instanceof S3ServiceException && statuses.includes(error.$metadata.httpStatusCode!))) throw error;
+  };
 }
 
 /** SeaweedFS takes a backslash for a slash. A key with none, and with nothing like `%5C`, stays as it is. */
