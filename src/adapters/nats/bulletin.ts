@@ -10,6 +10,8 @@ import { STREAMS, SUBJECTS } from "./subjects.js";
 
 /** A stream reads only forwards, so going back through it takes windows, which grow while the reader wants more. */
 const FIRST_WINDOW = 64;
+/** Tells a namespace that shares the stream with others from one that has few runs. */
+const WIDE_WINDOW = 1024;
 /** In messages. A window over a namespace that has few runs may span far more positions. */
 const FULLEST_WINDOW = 2048;
 /** With a filter, NATS counts a reader's messages subject by subject, which takes long when it has a million. */
@@ -73,7 +75,7 @@ export class NatsBulletin implements Bulletin {
       for (const message of window.reverse()) yield filedIn(message);
       before = from;
       // A namespace with few runs here may have few in all, and NATS finds those at once only from the stream's start.
-      if (size === FIRST_WINDOW && window.length < size / 2) size = Infinity;
+      if (size <= WIDE_WINDOW && window.length < FIRST_WINDOW / 2) size = size < WIDE_WINDOW ? WIDE_WINDOW : Infinity;
       else if (window.length <= FULLEST_WINDOW / 8) size *= 2;
     }
   }
