@@ -60,8 +60,9 @@ test("a full store refuses new work, lets live runs finish, and can be freed", a
   for (let n = 0; n < 6; n++) await plain.jetStream.publish("filler", new Uint8Array(200_000));
   await eventually(async () => expect(await subjectsIn(plain, STREAMS.reserve)).toHaveLength(4));
 
-  // The first refusal gives up the reserve, and the tenant has stopped by then.
-  while (await plain.jetStream.publish("filler", new Uint8Array(200_000)).catch(() => undefined));
+  // The first refusal gives up the reserve, so the tenant counts, and does not go on until it is refused.
+  for (let used = (await plain.manager.getAccountInfo()).storage; used <= 5 * 2 ** 20; used += 200_000)
+    await plain.jetStream.publish("filler", new Uint8Array(200_000)).catch(() => undefined);
   await engine.says("NATS is nearly full");
   await eventually(() => expect(client.submit(gated("new"))).rejects.toMatchObject({ code: "StoreFull" }));
   expect(await (await fetch(`${http}/metrics`)).text()).toContain("sortie_nats_full 1");

@@ -3,6 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { findNatsServer, startNatsServer } from "../../src/adapters/nats/server/index.js";
+import { freePort } from "./free-port.js";
 
 export type TestNats = Awaited<ReturnType<typeof startNats>>;
 
@@ -17,7 +18,7 @@ export async function startNats() {
     directory: await mkdtemp(join(tmpdir(), "sortie-nats-")),
     token: randomBytes(16).toString("hex"),
   };
-  let server = await startNatsServer({ ...options, port: 0 });
+  let server = await startNatsServer({ ...options, port: await freePort() });
   let killed = false;
 
   return {
