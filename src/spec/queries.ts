@@ -59,7 +59,10 @@ export interface UploadQuery {
   namespace: string;
   /** The same for each piece of one file, and for no other. */
   id: string;
-  /** Under the namespace's uploads. It starts with a digest of all that is uploaded together. An empty directory's ends in a slash. */
+  /**
+   * Under the namespace's uploads. It starts with a digest of all that is uploaded together, and ends in a slash for an
+   * empty directory.
+   */
   path: string;
   executable?: boolean;
   /** Of the whole file. */

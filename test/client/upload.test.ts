@@ -67,5 +67,6 @@ test("the engine keeps nothing of a file that changed, and takes no path that le
   await expect(upload(query)).rejects.toThrow("changed while it was uploaded");
   await eventually(() => expect(readdirSync(join(box.path("store/a/_uploads"), digest))).toEqual([]));
   await expect(upload({ ...query, path: `${digest}/../../../b/f` })).rejects.toThrow("cannot name a stored file");
+  await expect(upload({ ...query, path: `${digest}/f/` })).rejects.toThrow("cannot name a stored file");
   await expect(upload({ ...query, offset: 3 })).rejects.toMatchObject({ code: "Unavailable" });
 });

@@ -45,9 +45,10 @@ export function uploadsTo({ dataStore, retention }: Pick<Services, "dataStore" |
   };
 }
 
-function keyOf({ namespace, path }: UploadQuery): string {
-  if (/^[0-9a-f]{32}(\/(?!\.\.?(\/|$)|@(work|checkpoint)(\/|$))[^/\0]+)+\/?$/.test(path))
-    return `${namespace}/_uploads/${path.replace(/\/$/, "")}`;
+function keyOf({ namespace, path, base64 }: UploadQuery): string {
+  const plain = base64 === "" ? path.replace(/\/$/, "") : path;
+  if (/^[0-9a-f]{32}(\/(?!\.\.?(\/|$)|@(work|checkpoint)(\/|$))[^/\0]+)+$/.test(plain))
+    return `${namespace}/_uploads/${plain}`;
   throw new QueryError("Invalid", `${JSON.stringify(path)} cannot name a stored file`);
 }
 
