@@ -70,3 +70,28 @@ test("it carries on after an outage", async () => {
   proxy.up();
   await becomes({ status: { phase: "Failed" } });
 });
+
+/** Carries out its `lost`th write, and then fails as if the connection had broken. */
+function losingAnswer(lost: number) {
+  const api = new Admin(cluster.api.server, cluster.api.token, readFileSync(cluster.caFile));
+  onTestFinished(() => api.close());
+  const request = api.request.bind(api);
+  let writes = 0;
+  api.request = async (method, ...rest) => {
+    const answer = await request(method, ...rest);
+    if (method !== "GET" && ++writes === lost) throw new Error("socket hang up");
+    return answer;
+  };
+  return api;
+}
+
+test.each([
+  ["binds a pod", 1],
+  ["starts it", 2],
+  ["stops it", 3],
+])("it carries on without the answer to the write that %s", async (_, lost) => {
+  const { path, becomes } = await given({ type: "run" }, losingAnswer(lost));
+  await becomes({ status: { phase: "Running" } });
+  await cluster.api.delete(path);
+  await becomes({ metadata: { deletionGracePeriodSeconds: 0 }, status: ended("Failed", { exitCode: 143 }) });
+});

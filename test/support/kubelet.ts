@@ -128,10 +128,7 @@ export class StandInKubelet {
     return this.enqueue(tended, async () => {
       if (hasEnded(tended.pod)) return;
       tended.fate = fate;
-      const { name, uid } = tended.pod.metadata;
-      if (occupiesNode(fate) && !tended.pod.spec.nodeName) {
-        await this.api.post(`${pathOf(tended.pod)}/binding`, { metadata: { name, uid }, target: { name: "stand-in" } });
-      }
+      if (occupiesNode(fate) && !tended.pod.spec.nodeName) await this.bind(tended.pod);
       await this.write(tended, statusFor(tended.pod, fate, Date.now()));
       if (fate.type === "preempt") await this.remove(tended.pod);
     });
@@ -144,30 +141,50 @@ export class StandInKubelet {
     if (hasEnded(tended.pod)) await this.remove(tended.pod);
   }
 
+  private async bind(pod: Pod) {
+    const { name, uid } = pod.metadata;
+    try {
+      await this.insist(() =>
+        this.api.post(`${pathOf(pod)}/binding`, { metadata: { name, uid }, target: { name: "stand-in" } }),
+      );
+    } catch (error) {
+      // An earlier try, whose answer was lost, has bound it.
+      if (!String(error).includes("is already assigned")) throw error;
+    }
+  }
+
   private async write(tended: Tended, status: Pod["status"]) {
+    if (!status) return;
     const metadata = { uid: tended.pod.metadata.uid };
-    if (status) tended.pod = await this.api.patch(`${pathOf(tended.pod)}/status`, { metadata, status });
+    tended.pod = await this.insist(() => this.api.patch(`${pathOf(tended.pod)}/status`, { metadata, status }));
   }
 
   private remove(pod: Pod) {
-    return this.api.delete(pathOf(pod), { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } });
+    const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
+    return this.insist(() => this.api.delete(pathOf(pod), options));
+  }
+
+  /** Repeats one write, not its whole step, until the API server takes or refuses it. */
+  private async insist<T>(write: () => Promise<T>): Promise<T> {
+    for (;;) {
+      this.stopped.signal.throwIfAborted();
+      try {
+        return await write();
+      } catch (error) {
+        if (error instanceof ApiError && error.status < 500 && error.status !== 429) throw error;
+        await delay(100);
+      }
+    }
   }
 
   private enqueue(tended: Tended, step: () => Promise<void>): Promise<void> {
-    return (tended.work = tended.work.then(async () => {
-      while (!this.stopped.signal.aborted) {
-        try {
-          return await step();
-        } catch (error) {
-          const status = error instanceof ApiError ? error.status : 500;
-          const isGone = status === 404 || status === 409 || String(error).includes("metadata.uid");
-          if (isGone) return;
-          if (status < 500 && status !== 429) return void (this.failure ??= error);
-          await delay(100);
-        }
-      }
+    return (tended.work = tended.work.then(step).catch((error) => {
+      if (!isGone(error) && error !== this.stopped.signal.reason) this.failure ??= error;
     }));
   }
 }
+
+const isGone = (error: unknown) =>
+  error instanceof ApiError && (error.status === 404 || error.status === 409 || error.message.includes("metadata.uid"));
 
 const pathOf = ({ metadata }: Pod) => `/api/v1/namespaces/${metadata.namespace}/pods/${metadata.name}`;
