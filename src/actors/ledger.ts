@@ -32,7 +32,7 @@ export interface LedgerPorts {
 export class LedgerImage<Value> {
   entries = new Map<string, Value>();
   revision = 0;
-  /** The revision of its first entry. */
+  /** Where its span counts from: its first entry, or the end of its latest restatement. */
   begin: number | undefined;
   /** How many changes and commits the log has. */
   logged = 0;

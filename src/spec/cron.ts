@@ -27,7 +27,8 @@ export function zonedTime(instant: number, timeZone = "UTC"): string {
   const name = formatOf(timeZone)
     .formatToParts(instant)
     .find((part) => part.type === "timeZoneName")!.value;
-  const { offset, ms } = offsetIn(name);
+  // Some zones' offsets had seconds until 1972, which RFC 3339 has no place for.
+  const { offset, ms } = offsetIn(name.replace(/(:\d\d):\d\d$/, "$1"));
   return new Date(instant + ms).toISOString().slice(0, 19) + (ms === 0 ? "Z" : offset);
 }
 

@@ -5,7 +5,7 @@ import { History } from "../../src/actors/replay/history.js";
 import { readExport, Replay } from "../../src/actors/replay/index.js";
 import { travelOf } from "../../src/actors/replay/travel.js";
 import { runSummary } from "../../src/actors/run/summary.js";
-import { apply, command, schedule } from "../schedule/support.js";
+import { apply, command, lengthenLog, schedule } from "../schedule/support.js";
 import { simulate, type World } from "../support/world.js";
 
 const LOG = "run.default.old";
@@ -15,13 +15,7 @@ const ID = { namespace: "default", name: "old" };
 async function age(world: World, records: number) {
   await apply(world, schedule("old", { cron: "@daily" }));
   await apply(world, schedule("old", { cron: "@yearly" }, { labels: { updated: "yes" } }));
-  await steer(world, records);
-}
-
-async function steer(world: World, commands: number) {
-  for (let sent = 0; sent < commands; sent++) world.control("old", { type: sent % 2 ? "resume" : "pause" });
-  await world.until(() => world.inbox.held.size === 0);
-  await world.advance("1s");
+  await lengthenLog(world, "old", records);
 }
 
 /** Loads it as an engine would, or with no kind from its first record. */
@@ -64,7 +58,7 @@ simulate("loading reads only the end of a long log, and gives what the whole log
     proceed()
   );
   world.restart();
-  await steer(world, 100);
+  await lengthenLog(world, "old", 100);
   expect(reads).toEqual([expect.any(Number)]);
   expect(await world.get("old")).toMatchObject({
     state: "Active",
@@ -79,7 +73,7 @@ simulate("loading reads only the end of a long log, and gives what the whole log
 simulate("events that were not out at a checkpoint are published after a crash", async (world) => {
   await age(world, 100);
   world.intercept = ({ method }, proceed) => (method === "announce" ? new Promise(() => {}) : proceed());
-  await steer(world, 200);
+  await lengthenLog(world, "old", 200);
   expect(world.witness.answers.size).toBe(102);
   world.intercept = undefined;
   world.restart();
@@ -94,7 +88,7 @@ simulate("a burst whose events were slow to go out still ends with a recent chec
     if (method === "announce") await sleep(world.clock, 50);
     return proceed();
   };
-  await steer(world, 300);
+  await lengthenLog(world, "old", 300);
   await world.advance("30s");
   expect((await load(world, "Schedule")).records).toBeLessThan(30);
   await command(world, "old", { type: "delete" });
@@ -114,7 +108,7 @@ for (const [name, damage] of Object.entries(DAMAGE)) {
     expect(await load(world, "Schedule")).toMatchObject({ state, warnings: [expect.any(String)] });
     world.restart();
     expect((await world.get("old")).state).toBe("Active");
-    await steer(world, 2);
+    await lengthenLog(world, "old", 2);
     const again = await load(world, "Schedule");
     expect(again.warnings).toEqual([]);
     expect(again.records).toBeLessThan(10);
@@ -140,7 +134,7 @@ simulate("retention cuts a live log at an old checkpoint", { config: { retention
   await age(world, 100);
   await world.advance("8m");
   const firstYoung = world.records("old").length;
-  await steer(world, 40);
+  await lengthenLog(world, "old", 40);
   expect(readExport(await exported()).records[0]!.n).toBe(0);
 
   await world.advance("5m");

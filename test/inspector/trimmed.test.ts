@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import { apply, schedule } from "../schedule/support.js";
+import { apply, lengthenLog, schedule } from "../schedule/support.js";
 import { Sandbox } from "../support/cli.js";
 import { simulate } from "../support/world.js";
 
@@ -19,7 +19,7 @@ simulate(
 
     await apply(world, schedule("old", { cron: "@yearly" }));
     const before = await feed(0);
-    for (let sent = 0; sent < 100; sent++) world.control("old", { type: sent % 2 ? "resume" : "pause" });
+    await lengthenLog(world, "old", 100);
     await world.advance("13m");
     const log = await world.download("export", ID);
     const first = JSON.parse(log.split("\n")[0]!).n;

@@ -42,3 +42,10 @@ export async function outage(world: World, until: string) {
 
 /** `HH:MM` of each. */
 export const clockTimes = (times: string[]) => times.map((time) => time.slice(11, 16));
+
+/** By pausing and resuming, which gives a record each. */
+export async function lengthenLog(world: World, name: string, records: number) {
+  for (let sent = 0; sent < records; sent++) world.control(name, { type: sent % 2 ? "resume" : "pause" });
+  await world.until(() => world.inbox.held.size === 0);
+  await world.advance("1s");
+}

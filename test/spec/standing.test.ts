@@ -83,3 +83,7 @@ test.each([
 ])("a time in %s is written with its offset", (timeZone, text) => {
   expect(zonedTime(Date.parse("2027-03-13T23:30:00Z"), timeZone)).toBe(text);
 });
+
+test("an offset's seconds are left out, and the instant stays", () => {
+  expect(zonedTime(Date.parse("1971-06-01T12:00:00Z"), "Africa/Monrovia")).toBe("1971-06-01T11:16:00-00:44");
+});

@@ -26,7 +26,7 @@ export function uploadsTo({ dataStore, retention }: Pick<Services, "dataStore" |
     const stored = { reference: REFERENCE_PREFIX + key };
     if (query.offset === 0) {
       await retention.data.use(key.split("/", 3).join("/"), { loose: true });
-      if (query.path.endsWith("/")) await dataStore.makeDirectory(key);
+      if (query.path.endsWith("/")) return dataStore.makeDirectory(key).then(() => stored);
       if (await dataStore.has(key)) return stored;
       open.set(id, new Upload((pieces) => dataStore.write(key, pieces, { executable: query.executable === true })));
     }
