@@ -1,11 +1,13 @@
 import { readFileSync } from "node:fs";
 import { Argument, Command, Option } from "commander";
 import { checkName } from "../client/names.js";
+import type { ClientFlags } from "./commands/shared.js";
 import { EXIT } from "./failure.js";
 import { assignments, integer, labels, phases, time } from "./values.js";
 
 /** Takes the command's arguments and then its options, and gives the exit code. */
 type Handler = (...args: never[]) => Promise<number | void>;
+type Load = (flags: ClientFlags) => Promise<Handler>;
 
 const FOOTER = `
 Get started:
@@ -36,15 +38,16 @@ export function defineProgram(onExit: (code: number) => void, onText: (text: str
     .exitOverride();
 
   /** A command's code loads only when it runs, so that none pays for another's libraries. */
-  const define = (usage: string, summary: string, load: () => Promise<Handler>, examples: string[]): Command => {
+  const define = (usage: string, summary: string, load: Load, examples: string[]): Command => {
     const command = program.command(usage).description(summary);
     const [first] = command.registeredArguments;
     if (first?.name() === "run") first.argParser((name) => checkName("run", name));
     return command
       .addHelpText("after", `\nExamples:\n${examples.map((each) => `  ${each}`).join("\n")}`)
       .action(async () => {
-        const values = [...command.processedArgs, command.optsWithGlobals()] as never[];
-        onExit((await (await load())(...values)) ?? EXIT.ok);
+        const flags = command.optsWithGlobals();
+        const handler = await load(flags);
+        onExit((await handler(...([...command.processedArgs, flags] as never[]))) ?? EXIT.ok);
       });
   };
   const index = (): Option => new Option("--index <n>", "one shard of an array").argParser(integer(0));
@@ -72,7 +75,10 @@ export function defineProgram(onExit: (code: number) => void, onText: (text: str
   define(
     "run [file]",
     "Submit a document, and follow it to its result",
-    async () => (await import("./commands/run.js")).run,
+    async ({ nats, stateDir, detach }) => {
+      if (!detach) await (await import("../client/locate.js")).expectTemporary({ natsUrl: nats, stateDir });
+      return (await import("./commands/run.js")).run;
+    },
     [
       "sortie run task.yaml --input rate=0.1",
       "sortie run resize.yaml --items photos.txt",

@@ -1,11 +1,11 @@
-// The process of a temporary engine. A client forks it, with the state directory as its argument.
+// The process of a temporary engine. A client forks it, with the state directory as its argument, and then says to start.
 import { once } from "node:events";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { aborted } from "../actors/ports/clock.js";
 import type { Client } from "../client/client.js";
 import { connect } from "../client/connect.js";
-import type { StartMessage } from "../client/locate.js";
+import type { StartMessage } from "../client/temporary-process.js";
 import { isFinished } from "../spec/summary.js";
 import { Claim, claim } from "./host/claim.js";
 import { createLogger } from "./host/logger.js";
@@ -17,6 +17,9 @@ const SETTLE_WAIT_MS = 10_000;
 
 async function main(stateDir: string): Promise<void> {
   const starterLeft = process.connected && once(process, "disconnect");
+  // The client may still be reading its documents. A failure to load shows when the machine starts.
+  import("./host/replica.js").catch(() => undefined);
+  if (!(await Promise.race([once(process, "message"), Promise.resolve(starterLeft).then(() => false)]))) return;
   const claimed = await claim(stateDir, true);
   if (!(claimed instanceof Claim)) return tell({ done: true });
 

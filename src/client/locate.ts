@@ -1,10 +1,11 @@
-import type { ChildProcess } from "node:child_process";
+import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
 import { join } from "node:path";
 import type { NatsFiles } from "../actors/ports/remote.js";
 import { SortieError } from "./errors.js";
 import { natsFilesOf } from "./nats-files.js";
-import { callOwner, CONNECTION_FILE, readState, stateDirectory, type Backend, type Connection } from "./state.js";
+import { callOwner, CONNECTION_FILE, OWNER_FILE, readState, stateDirectory, type Backend, type Connection } from "./state.js";
+import { forkAhead, startTemporary } from "./temporary-process.js";
 
 export interface LocateOptions {
   /** Default: `SORTIE_NATS_URL`, unless `stateDir` is given. */
@@ -31,15 +32,19 @@ export interface Location {
   release(): Promise<void>;
 }
 
-/** What a temporary engine tells the client that started it. `done` also means that another process came first. */
-export type StartMessage = { notice: string } | { error: string } | { done: true };
-
 const GREETING_WAIT_MS = 60_000;
 const STARTS = 5;
 
 /** Nothing where the engine is to be found by its state directory. */
 export function namedServer(natsUrl: string | undefined, stateDir: string | undefined): string | undefined {
   return natsUrl ?? (stateDir ? undefined : process.env.SORTIE_NATS_URL);
+}
+
+/** For a caller with slow work to do before it connects, so that a temporary engine can load its code meanwhile. */
+export async function expectTemporary({ natsUrl, stateDir }: LocateOptions): Promise<void> {
+  if (namedServer(natsUrl, stateDir)) return;
+  const directory = stateDirectory(stateDir);
+  if (!existsSync(join(directory, OWNER_FILE))) await forkAhead(directory);
 }
 
 /** `onLost` hears of a temporary engine that died and could not be started again. */
@@ -122,25 +127,4 @@ async function attach(stateDir: string): Promise<Attachment | undefined> {
   const connection = greeted && readState<Connection>(stateDir, CONNECTION_FILE);
   if (!connection) return void socket.destroy();
   return { ...connection, temporary: owner.temporary, socket: socket.setTimeout(0) };
-}
-
-/** The engine counts the open channel as a client. It has its own session, so that no terminal's Ctrl-C reaches it. */
-async function startTemporary(stateDir: string, onNotice: LocateOptions["onNotice"]): Promise<ChildProcess> {
-  const { fork } = await import("node:child_process");
-  const child = fork(new URL("../bin/temporary.js", import.meta.url), [stateDir], {
-    detached: true,
-    execArgv: [],
-    stdio: ["ignore", "ignore", "ignore", "ipc"],
-  });
-  child.unref();
-  return new Promise((resolve, reject) => {
-    const fail = (why: string): void => reject(new SortieError("Unavailable", why));
-    child.on("error", (error) => fail(`A temporary engine did not start: ${error.message}`));
-    child.on("disconnect", () => fail(`A temporary engine ended early. See ${join(stateDir, "temporary.log")}.`));
-    child.on("message", (message: StartMessage) => {
-      if ("notice" in message) onNotice?.(message.notice);
-      else if ("error" in message) fail(message.error);
-      else resolve(child);
-    });
-  });
 }

@@ -10,7 +10,7 @@ export interface Globals extends NatsFlags {
   stateDir?: string;
 }
 
-type ClientFlags = Globals & { detach?: boolean };
+export type ClientFlags = Globals & { detach?: boolean };
 
 /** A run that is to outlive the command needs an engine that does too. */
 export async function clientFor({ namespace, nats, stateDir, detach, ...flags }: ClientFlags): Promise<Client> {
