@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectRemote } from "../../src/adapters/nats/remote.js";
 import { scan } from "../../src/adapters/nats/streams.js";
@@ -153,6 +154,16 @@ test("a submission whose acknowledgement is lost is stored once", async () => {
   await eventually(async () => expect(await last()).toBe(before + 1));
   relay.hangUp();
   expect([await submitting, await last()]).toEqual([{ sequence: before + 1 }, before + 1]);
+});
+
+test("a command waits for a server that is away for longer than its tries take", async () => {
+  const remote = await connectRemote(rig.server.url);
+  onTestFinished(() => remote.close());
+  await rig.server.kill();
+  const sending = Promise.allSettled([remote.control("team", "run", { type: "pause" })]);
+  await delay(1200);
+  await restart();
+  expect(await sending).toEqual([{ status: "fulfilled", value: { sequence: expect.any(Number) } }]);
 });
 
 test("a stored value that is cut off on its way fails, or arrives whole", async () => {

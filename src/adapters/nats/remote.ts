@@ -13,6 +13,8 @@ import { isName, SUBJECTS } from "./subjects.js";
 
 const REQUEST_TIMEOUT_MS = LONG_POLL_MS + 10_000;
 const PUBLISH_TRIES = 3;
+/** Enough for a server to restart. */
+const RECONNECT_WAIT_MS = 10_000;
 const NO_JETSTREAM_FOR_ACCOUNT = 10039;
 
 const QUERIES = [
@@ -119,6 +121,7 @@ function request(connection: Connection, subject: string, body: string): Promise
 async function post(connection: Connection, subject: string, value: unknown): Promise<Receipt> {
   const msgID = nuid.next();
   const data = Buffer.from(stringifyJson(value));
+  let patience: AbortSignal | undefined;
   for (let tried = 1; ; tried++) {
     try {
       return { sequence: await connection.once(() => publishWithId(connection, subject, data, msgID)) };
@@ -126,6 +129,7 @@ async function post(connection: Connection, subject: string, value: unknown): Pr
       if (isOutOfRoom(error)) throw new QueryError("Unavailable", STORE_FULL);
       if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
       await sleep(300 * tried);
+      await connection.whenUp((patience ??= AbortSignal.timeout(RECONNECT_WAIT_MS)));
     }
   }
 }
