@@ -7,6 +7,8 @@ import { join } from "node:path";
 import { connect } from "nats";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { startNatsServer, type NatsServerOptions } from "../../src/adapters/nats/server/index.js";
+import { keepNats } from "../../src/cli/host/nats.js";
+import { recordingLogger } from "../operations/servers.js";
 import { natsProgram, startNats } from "../support/nats.js";
 
 async function someOptions(): Promise<NatsServerOptions> {
@@ -79,9 +81,20 @@ test("a start waits for the server of an owner that is being killed", async () =
   const options = await someOptions();
   const { owner, pid } = await startOwner(options);
   const starting = start(options);
-  setTimeout(() => owner.kill("SIGKILL"), 200);
+  owner.kill("SIGKILL");
   await starting;
   expect(ps("command", pid)).not.toContain("--config");
+});
+
+test("an engine gets its last port again, though the server that had it is still ending", async () => {
+  const options = await someOptions();
+  const stateDir = options.directory;
+  const old = await start({ ...options, directory: join(stateDir, "nats") });
+  const keeping = keepNats({ stateDir, token: options.token, lastPort: old.port }, recordingLogger(), () => {});
+  setImmediate(() => void old.stop());
+  const nats = await keeping;
+  onTestFinished(() => nats.stop());
+  expect(nats.port).toBe(old.port);
 });
 
 test("a store that a live server uses is refused", async () => {

@@ -53,7 +53,7 @@ export async function startMachine(claim: Claim, options: MachineOptions): Promi
     }
     const { token } = last;
     const starting = keepNats(
-      { stateDir, token, port: await choosePort(options.natsPort, last.natsPort) },
+      { stateDir, token, askedPort: options.natsPort, lastPort: last.natsPort },
       logger,
       options.notify,
     );

@@ -1,7 +1,15 @@
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Logger } from "../../actors/ports/logger.js";
-import { findNatsServer, startNatsServer } from "../../adapters/nats/server/index.js";
+import { findNatsServer, outwaitPredecessor, startNatsServer } from "../../adapters/nats/server/index.js";
+import { choosePort } from "./ports.js";
+
+export interface NatsOptions {
+  stateDir: string;
+  token: string;
+  askedPort?: number;
+  lastPort?: number;
+}
 
 export interface KeptNats {
   url: string;
@@ -13,11 +21,15 @@ const RESTART_PAUSE_MS = 1000;
 
 /** Runs nats-server, and starts it again on the same port whenever it dies. */
 export async function keepNats(
-  { stateDir, port, token }: { stateDir: string; port: number; token: string },
+  { stateDir, token, askedPort, lastPort }: NatsOptions,
   logger: Logger,
   notify: (line: string) => void,
 ): Promise<KeptNats> {
-  const options = { program: await findNatsServer(notify), directory: join(stateDir, "nats"), port, token };
+  const directory = join(stateDir, "nats");
+  // It would make the last port look taken, and clients that wait there would never find its successor.
+  await outwaitPredecessor(directory);
+  const port = await choosePort(askedPort, lastPort);
+  const options = { program: await findNatsServer(notify), directory, port, token };
   let server = await startNatsServer(options);
   let stopping = false;
   let restart = Promise.resolve();

@@ -1,2 +1,2 @@
 export { findNatsServer } from "./find.js";
-export { startNatsServer, type NatsServer, type NatsServerOptions } from "./start.js";
+export { outwaitPredecessor, startNatsServer, type NatsServer, type NatsServerOptions } from "./start.js";

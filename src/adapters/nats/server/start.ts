@@ -41,11 +41,10 @@ const LAUNCHER = `read -r _ || exit; exec 3<&0; (read -r _ <&3; kill -KILL 0) 2>
 export async function startNatsServer({ program, directory, port, token }: NatsServerOptions): Promise<NatsServer> {
   if (!/^[\w-]+$/.test(token)) throw new Error("The NATS token may hold only letters, digits, - and _");
   mkdirSync(directory, { recursive: true, mode: 0o700 });
-  // It shows in the command line, where it tells this store's server from a process that took over its pid.
-  const name = `sortie-${statSync(directory, { bigint: true }).ino}`;
-  await outwaitPredecessor(directory, name);
+  await outwaitPredecessor(directory);
   writeConfig(join(directory, CONFIG_FILE), port, token);
 
+  const name = serverName(directory);
   const command = [program.includes("/") ? resolve(program) : program, "--name", name, "--config", CONFIG_FILE];
   const child = spawn("/bin/sh", ["-c", LAUNCHER, "sh", ...command], {
     cwd: directory,
@@ -81,7 +80,8 @@ function writeConfig(path: string, port: number, token: string): void {
   const config = {
     host: "127.0.0.1",
     port: port === 0 ? -1 : port,
-    authorization: { token },
+    // By default it drops a client that takes 2 s over its handshake, as one on a busy machine may.
+    authorization: { token, timeout: 20 },
     jetstream: { store_dir: ".", sync_interval: "always" },
   };
   // A mode applies only to a new file.
@@ -108,13 +108,18 @@ function untilReady(output: Readable, port: number): Promise<number> {
   });
 }
 
+/** It shows in the command line, where it tells this store's server from a process that took over its pid. */
+function serverName(directory: string): string {
+  return `sortie-${statSync(directory, { bigint: true }).ino}`;
+}
+
 /** The server of an engine that was just killed takes a moment to follow it. */
-async function outwaitPredecessor(directory: string, name: string): Promise<void> {
+export async function outwaitPredecessor(directory: string): Promise<void> {
   const pidFile = join(directory, PID_FILE);
   if (!statSync(pidFile, { throwIfNoEntry: false })) return;
   const pid = Number(readFileSync(pidFile, "utf8"));
   const deadline = performance.now() + PREDECESSOR_WAIT_MS;
-  while ((await commandLine(pid)).includes(name)) {
+  while ((await commandLine(pid)).includes(serverName(directory))) {
     if (performance.now() > deadline) {
       throw new Error(`Another nats-server (pid ${pid}) is using ${directory}. Stop it, or choose another directory.`);
     }
