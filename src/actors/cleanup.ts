@@ -11,12 +11,15 @@ import {
 import type { CleanedResource, CleanupOptions, CleanupReport } from "../spec/queries.js";
 import { messageOf } from "../spec/text.js";
 import { nameFor, ownerOf, pipelineOf, type AttemptId, type PipelineId } from "./effects/identity.js";
+import { sleep, type Clock } from "./ports/clock.js";
 import { ClusterError, listAll, type Cluster } from "./ports/cluster.js";
 
 const CALLS_AT_ONCE = 16;
+const TRIES = 5;
 
 export interface Site {
   cluster: Cluster;
+  clock: Clock;
   /** Absent to look at every installation, which only a dry run may. */
   installation?: string;
   /** Absent for the whole cluster. */
@@ -40,8 +43,10 @@ export async function cleanUp(site: Site, options: CleanupOptions): Promise<Clea
   async function look(kind: ResourceKind, namespace: string | undefined): Promise<void> {
     const labels = { [INSTALLATION_LABEL]: site.installation ?? (true as const) };
     try {
-      for await (const resource of listAll(site.cluster, { ...kind, namespace, labels }))
-        found.set(resource.metadata.uid!, resource);
+      await patiently(site, async () => {
+        for await (const resource of listAll(site.cluster, { ...kind, namespace, labels }))
+          found.set(resource.metadata.uid!, resource);
+      });
     } catch (error) {
       const status = error instanceof ClusterError ? error.status : undefined;
       const uses = site.used?.filter((each) => isKind(each, kind) && (namespace ?? each.namespace) === each.namespace);
@@ -78,10 +83,22 @@ async function clean(
     if (owner) entry.standing = await site.standingOf(owner);
     if (entry.standing === "live" && !finalizers) return [];
     if (dryRun) return [entry];
-    if (action === "delete") await cluster.delete({ ...ref, uid: metadata.uid! });
-    if (isHeld) await cluster.release({ ...ref, uid: metadata.uid! });
+    if (action === "delete") await patiently(site, () => cluster.delete({ ...ref, uid: metadata.uid! }));
+    if (isHeld) await patiently(site, () => cluster.release({ ...ref, uid: metadata.uid! }));
     return [entry];
   } catch (error) {
     return [{ ...entry, error: messageOf(error) }];
+  }
+}
+
+/** The API server asks for a pause when it is busy, and for a kind that was only just installed. */
+async function patiently({ clock }: Site, call: () => Promise<unknown>): Promise<unknown> {
+  for (let tried = 1; ; tried++) {
+    try {
+      return await call();
+    } catch (error) {
+      if (tried === TRIES || !(error instanceof ClusterError && error.retryAfterMs)) throw error;
+      await sleep(clock, error.retryAfterMs);
+    }
   }
 }

@@ -171,6 +171,18 @@ simulate(
   },
 );
 
+simulate("a cleanup waits where the API server asks it to", options, async (world) => {
+  const [, pod] = await liveWork(world);
+  world.cluster.add(relabelled(pod!, "forgotten"));
+  for (const method of ["list", "delete", "release"] as const)
+    world.cluster.failNext(method, new ClusterError(429, "storage is (re)initializing", 1000));
+  const cleaning = world.queries.cleanup({ namespace: "_" });
+  await world.advance("10s");
+  expect((await cleaning).unlisted).toEqual([]);
+  expect(names(world).filter((name) => name.startsWith("forgotten"))).toEqual([]);
+  await endWork(world);
+});
+
 simulate(
   "before an uninstall, a cleanup releases every finalizer of ours and deletes nothing",
   options,

@@ -91,9 +91,9 @@ function queriesOf(reader: RunReader): Queries {
 
     cleanup({ namespace, dryRun, finalizers }) {
       const { services } = reader;
-      const { cluster, installation, config, watcher } = services;
+      const { cluster, clock, installation, config, watcher } = services;
       const namespaces = namespace === "_" ? config.namespaces : [namespace];
-      const site = { cluster, installation, namespaces, used: watcher.all };
+      const site = { cluster, clock, installation, namespaces, used: watcher.all };
       return cleanUp(
         { ...site, standingOf: (owner) => standingOf(services, owner) },
         { dryRun: !!dryRun, finalizers: !!finalizers },

@@ -1,3 +1,4 @@
+import { systemClock } from "../../adapters/clock.js";
 import { SortieError } from "../../client/errors.js";
 import { checkName } from "../../client/names.js";
 import { plural } from "../../client/wording.js";
@@ -48,7 +49,10 @@ async function cleanWithoutEngine(options: CleanupFlags): Promise<CleanupReport>
     throw new SortieError("Unavailable", error.message);
   });
   try {
-    return await cleanUp({ cluster, installation, namespaces, standingOf: async () => "unknown" }, options);
+    return await cleanUp(
+      { cluster, clock: systemClock, installation, namespaces, standingOf: async () => "unknown" },
+      options,
+    );
   } finally {
     await cluster.close();
   }
