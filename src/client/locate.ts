@@ -4,7 +4,15 @@ import { join } from "node:path";
 import type { NatsFiles } from "../actors/ports/remote.js";
 import { SortieError } from "./errors.js";
 import { natsFilesOf } from "./nats-files.js";
-import { callOwner, CONNECTION_FILE, OWNER_FILE, readState, stateDirectory, type Backend, type Connection } from "./state.js";
+import {
+  callOwner,
+  CONNECTION_FILE,
+  OWNER_FILE,
+  readState,
+  stateDirectory,
+  type Backend,
+  type Connection,
+} from "./state.js";
 import { forkAhead, startTemporary } from "./temporary-process.js";
 
 export interface LocateOptions {

@@ -18,8 +18,8 @@ const MESSAGE_NOT_FOUND = 10037;
 /** Messages are up to 1 MiB, and a server cuts off a client that has 64 MiB waiting. */
 const BATCH = 48;
 const PULL_MS = 10_000;
-/** The first request's time-out ends the tries, so this allows ten. */
 const PLACEMENT_MS = 500;
+const PLACEMENT_TRIES = 10;
 const ROUTING_MS = 20;
 
 /** The stream's leader answers, so it is never a replica's stale view. */
@@ -66,13 +66,21 @@ async function addConsumer(
   stream: string,
   config: Partial<ConsumerConfig>,
 ): Promise<ConsumerInfo> {
-  const requests = [consumers.add(stream, config)];
-  if (config.num_replicas !== 1 || !nats.info?.cluster) return requests[0]!;
+  if (config.num_replicas !== 1 || !nats.info?.cluster) return consumers.add(stream, config);
+  const requests: Promise<ConsumerInfo>[] = [];
+  // The first one's time-out says nothing of the later ones.
+  const outlastTimeout = (error: NatsError): Promise<never> =>
+    error.code === (ErrorCode.Timeout as string) ? new Promise(() => {}) : Promise.reject(error);
   let kept: ConsumerInfo | undefined;
   try {
-    while (!(kept = await Promise.race([...requests, sleep(PLACEMENT_MS, undefined, { ref: false })])))
+    while (!kept && requests.length < PLACEMENT_TRIES) {
       requests.push(consumers.add(stream, config));
-    return kept;
+      kept = await Promise.race([
+        ...requests.map((request) => request.catch(outlastTimeout)),
+        sleep(PLACEMENT_MS, undefined, { ref: false }),
+      ]);
+    }
+    return (kept ??= await Promise.any(requests).catch(() => requests.at(-1)!));
   } finally {
     for (const request of requests)
       request.then((info) => info !== kept && consumers.delete(stream, info.name)).catch(() => undefined);

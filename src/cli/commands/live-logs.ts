@@ -9,7 +9,7 @@ import { note } from "./shared.js";
 
 const RETRY_PAUSE_MS = 500;
 /** How long the logs of a finished run may keep its result waiting without giving anything. */
-const SILENCE_MS = 3000;
+const SILENCE_MS = 10_000;
 const TAIL_LINES = 20;
 const TAIL_CHARACTERS = 4000;
 

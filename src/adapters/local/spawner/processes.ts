@@ -14,7 +14,7 @@ const LINUX = process.platform === "linux";
 const BIRTH_TOLERANCE = LINUX ? 0 : 2000;
 const O_CLOEXEC = 0o2000000;
 const FEW_PIDS = 256;
-const EXEC_WAIT_MS = 200;
+const EXEC_WAIT_MS = 3000;
 const buffer = Buffer.allocUnsafe(4096);
 
 /** Of a child that has just started. */
