@@ -177,5 +177,5 @@ test("what happened while the engine was down is made up for, in its own namespa
   });
   await wait("task/early", "condition=Succeeded");
   expect(await statusOf("task/elsewhere -n kube-public")).toBeUndefined();
-  expect(engine.log.filter(({ level }) => level === "warn" || level === "error")).toEqual([]);
+  expect(engine.complaints()).toEqual([]);
 });

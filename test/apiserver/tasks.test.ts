@@ -7,7 +7,7 @@ import { BUSYBOX, sharedCluster } from "../support/cluster.js";
 import { installMice } from "../support/custom-kind.js";
 import { eventually, startTestEngine, taskOf, Workspace } from "../support/engine.js";
 import type { EngineSetup, TestEngine } from "../support/engine.js";
-import { envOf, timestamp, type Fate } from "../support/fates.js";
+import { envOf, hasEnded, timestamp, type Fate } from "../support/fates.js";
 import { kubeconfigOf, podAdminToken } from "../support/kubeconfig.js";
 import { startKubelet } from "../support/kubelet.js";
 
@@ -121,9 +121,13 @@ describe.concurrent("admission", () => {
     expect((await space.run({ ...task, tolerations: [{ operator: "Sometimes" }] })).failure?.code).toBe(
       "InvalidResource",
     );
-    const refused = await space.submit({ ...task, serviceAccountName: "absent", array: { size: 3 } });
-    const states = () =>
-      Promise.all([0, 1, 2].map(async (index) => (await engine.client.shard(refused, index)).waiting?.reason));
+    const refused = await space.submit({ ...task, serviceAccountName: "absent", array: { size: 3, failFast: false } });
+    // On a slow machine a shard may be refused for long enough to fail.
+    const stateOf = async (index: number) => {
+      const { waiting, failure } = await engine.client.shard(refused, index);
+      return failure?.code ?? waiting?.reason;
+    };
+    const states = () => Promise.all([0, 1, 2].map(stateOf));
     await eventually(async () => expect(await states()).toEqual(["CreateRefused", "Quota", "Quota"]));
     const last = await space.submit(task);
     await space.reaches(last, "AllocationTokenAcquired.WaitingForQuota");
@@ -132,7 +136,7 @@ describe.concurrent("admission", () => {
     await engine.client.abort(holder);
     for (const run of [first, last]) expect(await engine.client.wait(run)).toMatchObject({ phase: "Succeeded" });
     expect(await states()).toEqual(["CreateRefused", "CreateRefused", "CreateRefused"]);
-    await engine.client.abort(refused);
+    await engine.client.abort(refused).catch((error) => expect(error.code).toBe("NotApplicable"));
   });
 
   test("a run's name must be a DNS label, and pod labels are made safe and stay distinct", async (context) => {
@@ -225,7 +229,7 @@ describe.concurrent("verdicts", () => {
     const lasting = await space.submit(task);
     await age(space, (await space.reaches(lasting, "Started.Initializing")).attempts![0]!.pod!);
     expect((await engine.client.wait(lasting)).failure).toMatchObject({ code: "CreateContainerError" });
-    expect(kubelet.live()).toEqual([]);
+    expect((await space.pods()).filter((pod) => !hasEnded(pod))).toEqual([]);
     await space.untilNoPods();
   });
 
@@ -352,8 +356,9 @@ describe.concurrent("configuration", () => {
     const space = new Workspace(confined.client, namespace);
     const { kubelet } = await tend(context, space);
 
-    const runs = await Promise.all([space.submit({ ...task, array: { size: 40 } }), space.submit(task)]);
-    for (const run of runs) expect(await space.settled(run)).toMatchObject({ phase: "Succeeded" });
+    // The first pod opens the watch. One that is made during its list may be read once.
+    for (const spec of [task, { ...task, array: { size: 40 } }])
+      expect(await space.settled(await space.submit(spec))).toMatchObject({ phase: "Succeeded" });
     await space.untilNoPods();
 
     await eventually(() => {
@@ -397,6 +402,7 @@ describe.concurrent("configuration", () => {
     const upgraded = await start({ plugin: "poll", with: { until: "ready" } });
     await load(2);
     expect(await finish(upgraded)).toMatchObject({ phase: "Succeeded", outputs: { met: ["ready"] } });
+    await space.settled(upgraded);
 
     const [newer, ordinary] = [await start({ plugin: "poll", with: { until: ["a", "b"] } }), await start(task)];
     await load(1);

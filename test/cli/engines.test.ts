@@ -1,5 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer, type AddressInfo } from "node:net";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -124,6 +125,17 @@ test("reading an unfinished run does not start its task on a temporary engine, a
   expect(starts()).toBe("0\n1\n");
 });
 
+test("a refused document leaves no state and no process, though an engine was loading for it", async () => {
+  const { box } = sandbox();
+  const run = box.start(["run", "-"], { stdin: null });
+  const loading = () => execFileSync("ps", ["-eww", "-o", "args="]).includes(`temporary.js ${box.stateDir}`);
+  await eventually(() => expect(loading()).toBe(true));
+  run.child.stdin!.end("kind: Nonsense");
+  expect(await run.done).toMatchObject({ code: 2 });
+  await eventually(() => expect(loading()).toBe(false));
+  expect(existsSync(box.stateDir)).toBe(false);
+});
+
 test("no temporary engine opens the directory of a cluster", async () => {
   const { box } = sandbox();
   box.write("settings.json", { token: "t", backend: "kubernetes" });
@@ -144,6 +156,7 @@ test("serve runs on the user's NATS with a token of its own, and an unreachable 
   onTestFinished(() => nats.stop());
   const replica = box.start(["serve", "--nats", nats.url, "--json"]);
   const { httpPort, tokenFile } = await eventually(() => JSON.parse(replica.output.stdout));
+  await replica.says("leading");
   const env = { SORTIE_NATS_URL: nats.url };
   expect(await box.sortie(["run", box.write("task.json", task("served", "true"))], { env })).toMatchObject({ code: 0 });
 

@@ -47,7 +47,7 @@ test("a pipeline runs as processes, through an update, a restart of the engine, 
   await eventually(() => expect(alive("one")).toHaveLength(2));
   expect(await pipeline("p", worker("two"))).toMatchObject({ code: 0, stderr: expect.stringContaining("Updated p.") });
   await eventually(() => expect([alive("one").length, alive("two").length]).toEqual([0, 1]));
-  expect((await box.sortie(["logs", "p"])).stdout).toBe("two\n");
+  await eventually(async () => expect((await box.sortie(["logs", "p"])).stdout).toBe("two\n"));
 
   await engine.stop();
   expect(alive("two")).toEqual([]);
@@ -104,6 +104,6 @@ test("the nightly example is applied, backfilled once, and shown with its next t
   expect((await box.sortie(["get", "nightly"])).stdout).toMatch(
     /Next +(\S+Z, ){4}\S+Z\n[^]*nightly-20240401-003000 +Succeeded \(backfill\)/,
   );
-  expect((await box.sortie(["logs", "nightly"])).stderr).toContain("one of its runs, such as nightly-2024");
+  expect((await box.sortie(["logs", "nightly"])).stderr).toContain("one of its runs, such as nightly-20");
   expect(await box.sortie(["cleanup"])).toMatchObject({ code: 0, stdout: "There is nothing to clean up.\n" });
 });

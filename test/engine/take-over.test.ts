@@ -37,6 +37,18 @@ simulate("a standby takes every run over without reading its log again", running
   world.finishPods();
 });
 
+simulate("the lease is trimmed before an idle nats-server forgets its subjects", {}, async (world) => {
+  await world.leader();
+  const times = [world.now];
+  world.intercept = (call, proceed) => {
+    if (call.method === "trim" && call.args[0] === "lease") times.push(world.now);
+    return proceed();
+  };
+  await world.advance("6m");
+  const gaps = [...times.slice(1), world.now].map((time, at) => time - times[at]!);
+  expect(Math.max(...gaps)).toBeLessThan(90_000);
+});
+
 simulate("an ended pod, a command and new work in a pool all go before the idle runs", running, async (world) => {
   await crashWithMany(world);
   world.cluster.tell(world.podsOf("run-119")[0]!, { type: "succeed" });

@@ -70,10 +70,8 @@ describe.skipIf(isLeftOut)("the page", { timeout: 120_000 }, () => {
     await page.getByLabel("Your name").fill("the test");
     await page.keyboard.press("Enter");
     await says(page.locator(".heading .badge"), "Succeeded");
-    expect((await it.json("/api/runs/default/ship/view?path=review")).execution.signal).toEqual({
-      approve: true,
-      by: "the test",
-    });
+    const signal = async () => (await it.json("/api/runs/default/ship/view?path=review")).execution.signal;
+    await eventually(async () => expect(await signal()).toEqual({ approve: true, by: "the test" }));
 
     await button(page, /failed in train/).click();
     await hasNode(page, "review: Pending");

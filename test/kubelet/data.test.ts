@@ -87,7 +87,7 @@ describe.concurrent.each(kinds)("with the %s store", (kind) => {
     const run = await space.submit({
       ...podOf(`case $SORTIE_ATTEMPT in
         0) echo failed | tee ${steps}; exit 1;;
-        1) trap 'sleep 3; echo drained | tee -a ${steps}; exit 0' TERM; echo up; sleep 36000 & wait;;
+        1) trap 'sleep 12; echo drained | tee -a ${steps}; exit 0' TERM; echo up; sleep 36000 & wait;;
         2) cat ${steps};;
       esac`),
       checkpoint: true,

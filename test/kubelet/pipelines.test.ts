@@ -84,14 +84,15 @@ test.concurrent(
     expect(run).toMatchObject({ state: "Standby", pipeline: { replicas: 0 } });
 
     await fill(25);
-    await space.reaches(run, "Running");
-    await space.reaches(run, "Standby");
-    await space.untilNoPods();
     const { host, username } = new URL(url);
     const nats = await connect({ servers: host, token: username });
-    const consumer = await (await nats.jetstreamManager()).consumers.info("JOBS", "workers");
+    const { consumers } = await nats.jetstreamManager();
+    // Not the state Running: the workers may be done before the kubelet calls them ready.
+    const drained = { num_pending: 0, num_ack_pending: 0, ack_floor: { stream_seq: 25 } };
+    await eventually(async () => expect(await consumers.info("JOBS", "workers")).toMatchObject(drained));
     await nats.close();
-    expect(consumer).toMatchObject({ num_pending: 0, num_ack_pending: 0, ack_floor: { stream_seq: 25 } });
+    await space.reaches(run, "Standby");
+    await space.untilNoPods();
     await space.client.wait(await space.client.delete(run));
   },
 );

@@ -148,7 +148,8 @@ test.runIf(withS3)("the helpers pass the restricted level, and state every reque
   await cluster.api.patch(`/api/v1/namespaces/${strict}`, { metadata: { labels } });
   const create = (pod: Pod) =>
     cluster.api.post(`/api/v1/namespaces/${strict}/pods?dryRun=All`, { ...pod, metadata: { name: "p" } });
-  await expect(create(podOf())).rejects.toThrow("violates PodSecurity");
+  // Admission reads the namespace from a cache.
+  await vi.waitFor(() => expect(create(podOf())).rejects.toThrow("violates PodSecurity"), 60_000);
 
   const pod = podOf({ securityContext: restricted(1234) });
   const { spec } = await create(await stores.s3!.stage(pod, freshPlace(strict), planOf({ checkpoint: true })));

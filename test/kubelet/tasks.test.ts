@@ -149,7 +149,7 @@ describe.concurrent("with no data store", () => {
 
   test("a drained pod that exits 0 is retried, with no user retry", async () => {
     const space = await Workspace.on(engine);
-    const windsDown = "trap 'sleep 3; exit 0' TERM; echo up; sleep 36000 & wait";
+    const windsDown = "trap 'sleep 12; exit 0' TERM; echo up; sleep 36000 & wait";
     const run = await space.submit(shell(`[ $SORTIE_ATTEMPT = 1 ] && exit; ${windsDown}`));
     const name = (await space.reaches(run, "Started.Running")).attempts![0]!.pod;
     await eventually(async () => expect(await space.logs(run)).toBe("up\n"));
@@ -267,6 +267,7 @@ describe.concurrent("with no data store", () => {
     const endless = await space.submit(job(UNTIL_STOPPED));
     const itsPods = async () => (await space.pods()).filter(({ metadata }) => metadata.name!.startsWith(endless.name));
     await eventually(async () => expect(await itsPods()).toMatchObject([{ status: { phase: "Running" } }]));
+    await space.reaches(endless, "Started");
     await expect(space.logs(endless)).rejects.toThrow(`kubectl logs -n ${space.namespace} job/${endless.name}`);
     await engine.client.abort(endless);
     expect(await engine.client.wait(endless)).toMatchObject({ phase: "Aborted" });
@@ -283,5 +284,5 @@ describe.concurrent("with no data store", () => {
 });
 
 test("the engine had nothing to warn of", () => {
-  expect(engine.log.filter(({ level }) => level !== "info")).toEqual([]);
+  expect(engine.complaints()).toEqual([]);
 });

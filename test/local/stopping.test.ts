@@ -97,9 +97,9 @@ describe.runIf(process.platform === "linux")("outside the process group", () => 
     const { pod, open, pidIn, read } = workspace();
     const { cluster, create, ended } = await open();
     const script = [
-      `setsid sh -c 'trap "echo TERM > heard; exit" TERM; echo $$ > polite; while :; do sleep 0.02; done' &`,
+      `setsid sh -c 'trap "echo TERM > heard; : > told; exit" TERM; echo $$ > polite; while :; do sleep 0.02; done' &`,
       `env -i setsid sh -c '${stubbornly("stubborn")}' &`,
-      `trap '${waitFor("heard")}; exit' TERM; echo $$ > main; wait`,
+      `trap '${waitFor("told")}; exit' TERM; echo $$ > main; wait`,
     ];
     const created = await create(pod(sh(script.join("\n"))));
     const pids = [await pidIn("polite"), await pidIn("stubborn"), await pidIn("main")];

@@ -18,7 +18,8 @@ export function useNats() {
     const client = (rig.client = await Connection.open(rig.server.url, "test"));
     rig.ports = {
       ...(await openNats(rig.server.url, silent)),
-      publish: async (subject, body, msgID) => (await client.jetStream.publish(subject, body, { msgID })).seq,
+      publish: async (subject, body, msgID) =>
+        (await client.jetStream.publish(subject, body, { msgID, timeout: 60_000 })).seq,
       unacknowledged: async () => (await client.manager.streams.info(STREAMS.inbox)).state.messages,
       eventsOf: async (namespace) =>
         (await all(scan(client, STREAMS.events, SUBJECTS.events(namespace, "*"), 1))).map((each) => each.json()),

@@ -91,6 +91,7 @@ async function engineWithEverything() {
   const monitor = await freePort();
   const nats = await natsWith(`http: "127.0.0.1:${monitor}"
     jetstream { store_dir: "." }
+    authorization { timeout: 30 }
     accounts { A { jetstream { max_file: 100MB }, users: [{ user: a, password: a }] } }`);
   const url = nats.url.replace("//", "//a:a@");
   const served = await serving(url, { pools: { gpus: { size: 1 } } });
@@ -102,20 +103,23 @@ async function engineWithEverything() {
 
 test("a real engine serves every series that the alerts and the dashboard use, and is ready while NATS is", async () => {
   const { http, nats, url, monitor, sandbox } = await engineWithEverything();
-  const series = Object.keys(seriesIn(await (await fetch(`${http}/metrics`)).text()));
-  const missing = [...rules.map(({ expr }) => expr), ...panels].flatMap((expression) =>
-    [...expression.matchAll(/((?:sortie|process)_\w+)(?:\{(.*?)\})?/g)].filter(([, name, selector = ""]) => {
-      const labels = selector.replace('job="$job"', "").replace("!=", "=");
-      const grouped =
-        /by \((.*?)\)/
-          .exec(expression)?.[1]!
-          .split(", ")
-          .filter((label) => label !== "job") ?? [];
-      const parts = [labels, ...grouped.map((label) => `${label}="`)];
-      return !series.some((each) => each.split("{")[0] === name && parts.every((part) => each.includes(part)));
-    }),
-  );
-  expect(missing.map(([use]) => use)).toEqual([]);
+  // A scrape leaves out what NATS is slow to tell.
+  await eventually(async () => {
+    const series = Object.keys(seriesIn(await (await fetch(`${http}/metrics`)).text()));
+    const missing = [...rules.map(({ expr }) => expr), ...panels].flatMap((expression) =>
+      [...expression.matchAll(/((?:sortie|process)_\w+)(?:\{(.*?)\})?/g)].filter(([, name, selector = ""]) => {
+        const labels = selector.replace('job="$job"', "").replace("!=", "=");
+        const grouped =
+          /by \((.*?)\)/
+            .exec(expression)?.[1]!
+            .split(", ")
+            .filter((label) => label !== "job") ?? [];
+        const parts = [labels, ...grouped.map((label) => `${label}="`)];
+        return !series.some((each) => each.split("{")[0] === name && parts.every((part) => each.includes(part)));
+      }),
+    );
+    expect(missing.map(([use]) => use)).toEqual([]);
+  });
 
   const doctor = ["doctor", "--nats", url, "--nats-monitor", monitor];
   const findings: any[] = await sandbox.json(doctor);

@@ -43,7 +43,7 @@ test("an engine that starts before its cluster has formed waits, and gives every
     const [, bytes] = (await ports.readings()).find(([gauge]) => gauge === "natsBytes")!;
     expect(bytes / 3 / (1_200_000 + 2 ** 20)).toBeCloseTo(1, 1);
   });
-  expect([await ports.isServing(), ports.capacity.isFull]).toEqual([true, false]);
+  await eventually(async () => expect([await ports.isServing(), ports.capacity.isFull]).toEqual([true, false]));
 
   // The cluster goes on giving a third of the readers to a server that has died.
   await others[0].stop("SIGKILL");

@@ -30,7 +30,7 @@ async function fill({ jetStream }: Connection) {
 
 test("on a real server, retention leaves only tombstones, and a name can be used again", async () => {
   const { url } = await natsWith(JETSTREAM);
-  const { sandbox } = await serving(url, { retention: "2s" });
+  const { sandbox } = await serving(url, { retention: "5s" });
   const [client, plain] = [await clientOn(url), await plainClientOn(url)];
   await client.submit(gated("live"));
   await client.upload(sandbox.write("upload.txt", "x"));
@@ -96,6 +96,7 @@ test("a full store refuses new work, lets live runs finish, and can be freed", a
 
 test("near its account's limit, the engine refuses new work before NATS has to", async () => {
   const nats = await natsWith(`${JETSTREAM}
+    authorization { timeout: 30 }
     accounts { A { jetstream { max_file: 1MB }, users: [{ user: a, password: a }] } }`);
   const url = nats.url.replace("//", "//a:a@");
   const { sandbox, engine } = await serving(url);

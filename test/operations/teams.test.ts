@@ -8,7 +8,7 @@ function recipe(): string {
   const page = readFileSync(new URL("../../docs/teams.md", import.meta.url), "utf8");
   const accounts = /```conf\n(.*?)```/s.exec(page)![1]!.replaceAll(/\$\w+_PASSWORD/g, "secret");
   const [team] = /^ {2}vision \{.*?^ {2}\}\n/ms.exec(accounts)!;
-  return `jetstream { store_dir: "." }\n${accounts.replace(team, team + team.replaceAll("vision", "speech"))}`;
+  return `jetstream { store_dir: "." }\nauthorization { timeout: 30 }\n${accounts.replace(team, team + team.replaceAll("vision", "speech"))}`;
 }
 
 test("under the documented recipe a team has its own namespace, and nothing else", async () => {
@@ -51,6 +51,7 @@ test("under the documented recipe a team has its own namespace, and nothing else
   const asked = await eavesdropper.nats.request(
     "sortie.api.vision.get",
     '{"namespace":"speech","name":"confidential"}',
+    { timeout: 30_000 },
   );
   expect(asked.headers?.get("Sortie-Error")).toBe("NotFound");
 

@@ -14,7 +14,8 @@ export interface Result {
 }
 
 interface RunOptions {
-  stdin?: string;
+  /** With `null` it stays open. */
+  stdin?: string | null;
   cwd?: string;
   env?: Record<string, string>;
 }
@@ -49,7 +50,8 @@ export class Sandbox {
     const output = { stdout: "", stderr: "" };
     child.stdout.setEncoding("utf8").on("data", (text) => (output.stdout += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (output.stderr += text));
-    child.stdin.on("error", () => {}).end(stdin);
+    child.stdin.on("error", () => {});
+    if (stdin !== null) child.stdin.end(stdin);
     const done = new Promise<Result>((resolve) => child.on("close", (code) => resolve({ code, ...output })));
     const handle = {
       child,

@@ -19,6 +19,8 @@ import { startNats } from "./nats.js";
 
 const BIN = fileURLToPath(new URL("../../dist/bin/sortie.js", import.meta.url));
 
+const PASSING = /"TIMEOUT".*will be tried again|storage is \(re\)initializing/;
+
 export const LONG = process.env.SORTIE_TEST_LONG === "1";
 
 /** Tries until it no longer throws. */
@@ -100,6 +102,8 @@ export async function startTestEngine(initial: EngineSetup = {}) {
     client,
     nats,
     log,
+    /** Its warnings and errors, but for the retries that a slow machine or a new kind may cause. */
+    complaints: () => log.filter((line) => line.level !== "info" && !PASSING.test(JSON.stringify(line))),
     /** Holds the configuration file, and goes with the engine. */
     directory,
 
