@@ -71,7 +71,11 @@ export class Client {
       storeItems: (query) => this.session.ask((queries) => queries.storeItems(query)),
     });
     this.location.wantWork();
-    const answer = await this.session.send(namespace, (remote) => remote.submit(namespace, document), options.signal);
+    const answer = await this.session.send(
+      namespace,
+      (remote, wanted) => remote.submit(namespace, document, wanted),
+      options.signal,
+    );
     const { name, uid, duplicate, version, updated } = answer as EventData["dev.sortie.run.accepted"];
     return { namespace, name, uid, duplicate, ...(version !== undefined && { version }), ...(updated && { updated }) };
   }
@@ -338,7 +342,11 @@ export class Client {
   private async command(run: RunRef, command: Command, signal?: AbortSignal): Promise<RunId> {
     const { namespace, name } = this.query(run);
     const message = { ...command, uid: uidOf(run) };
-    const { uid } = await this.session.send(namespace, (remote) => remote.control(namespace, name, message), signal);
+    const { uid } = await this.session.send(
+      namespace,
+      (remote, wanted) => remote.control(namespace, name, message, wanted),
+      signal,
+    );
     return { namespace, name, uid: uid! };
   }
 

@@ -68,14 +68,18 @@ export class Session {
   /** Puts a message in the inbox and gives its answer, however long the engine is away. A rejection is thrown. */
   async send(
     namespace: string,
-    publish: (remote: Remote) => Promise<Receipt>,
+    publish: (remote: Remote, wanted: AbortSignal) => Promise<Receipt>,
     signal?: AbortSignal,
   ): Promise<AnswerEvent["data"]> {
     await this.requireLeader(namespace);
     const feed = await this.feed(namespace);
     const { data } = await this.during(signal, async (wanted) => {
       wanted.throwIfAborted();
-      return feed.answerTo(await publish(this.remote).catch(rethrow), wanted);
+      const receipt = await publish(this.remote, wanted).catch((error: unknown) => {
+        wanted.throwIfAborted();
+        return rethrow(error);
+      });
+      return feed.answerTo(receipt, wanted);
     });
     if ("error" in data) throw new SortieError(data.error.code, data.error.message);
     return data;

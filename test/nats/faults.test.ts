@@ -1,4 +1,3 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectRemote } from "../../src/adapters/nats/remote.js";
 import { scan } from "../../src/adapters/nats/streams.js";
@@ -160,8 +159,11 @@ test("a command waits for a server that is away for longer than its tries take",
   const remote = await connectRemote(rig.server.url);
   onTestFinished(() => remote.close());
   await rig.server.kill();
-  const sending = Promise.allSettled([remote.control("team", "run", { type: "pause" })]);
-  await delay(1200);
+  const send = (signal?: AbortSignal) => remote.control("team", "run", { type: "pause" }, signal);
+  const sending = Promise.allSettled([send()]);
+  await expect(send(AbortSignal.timeout(1200)), "unless it is given up").rejects.toMatchObject({
+    name: "TimeoutError",
+  });
   await restart();
   expect(await sending).toEqual([{ status: "fulfilled", value: { sequence: expect.any(Number) } }]);
 });

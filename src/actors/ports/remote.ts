@@ -32,8 +32,9 @@ export interface Remote {
   readonly queries: Queries;
   readonly downloads: Downloads;
 
-  submit(namespace: string, document: Document): Promise<Receipt>;
-  control(namespace: string, name: string, command: Command): Promise<Receipt>;
+  /** These two outlast a short outage. Once the signal is aborted, they send nothing more. */
+  submit(namespace: string, document: Document, signal?: AbortSignal): Promise<Receipt>;
+  control(namespace: string, name: string, command: Command, signal?: AbortSignal): Promise<Receipt>;
 
   /** Resolves once no later event can be missed. They come in order, across reconnects, until the signal is aborted. */
   events(selection: EventSelection, signal: AbortSignal): Promise<AsyncIterable<PublicEvent>>;

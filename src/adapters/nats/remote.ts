@@ -52,9 +52,10 @@ export async function connectRemote(natsUrl: string, files?: NatsFiles): Promise
     downloads: Object.fromEntries(
       DOWNLOADS.map((operation) => [operation, download(operation)]),
     ) as unknown as Downloads,
-    submit: async (namespace, document) => post(connection, SUBJECTS.submit(checked(namespace)), document),
-    control: async (namespace, name, command) =>
-      post(connection, SUBJECTS.control(checked(namespace), checked(name)), command),
+    submit: async (namespace, document, signal) =>
+      post(connection, SUBJECTS.submit(checked(namespace)), document, signal),
+    control: async (namespace, name, command, signal) =>
+      post(connection, SUBJECTS.control(checked(namespace), checked(name)), command, signal),
     events: (selection, signal) => events(connection, selection, signal),
     ping: (namespace) =>
       request(
@@ -118,7 +119,7 @@ function request(connection: Connection, subject: string, body: string): Promise
 }
 
 /** The id makes a repeat harmless, also of a document with `generateName`. */
-async function post(connection: Connection, subject: string, value: unknown): Promise<Receipt> {
+async function post(connection: Connection, subject: string, value: unknown, signal?: AbortSignal): Promise<Receipt> {
   const msgID = nuid.next();
   const data = Buffer.from(stringifyJson(value));
   let patience: AbortSignal | undefined;
@@ -129,7 +130,9 @@ async function post(connection: Connection, subject: string, value: unknown): Pr
       if (isOutOfRoom(error)) throw new QueryError("Unavailable", STORE_FULL);
       if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
       await sleep(300 * tried);
-      await connection.whenUp((patience ??= AbortSignal.timeout(RECONNECT_WAIT_MS)));
+      patience ??= AbortSignal.timeout(RECONNECT_WAIT_MS);
+      await connection.whenUp(signal ? AbortSignal.any([signal, patience]) : patience);
+      signal?.throwIfAborted();
     }
   }
 }

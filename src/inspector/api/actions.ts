@@ -69,7 +69,11 @@ export const ACTIONS: Route[] = [
     answer: runIdSchema,
     async handle({ source, params: { namespace, name }, body, signal }) {
       const { session } = engineOf(source).client;
-      const { uid } = await session.send(namespace, (remote) => remote.control(namespace, name, body), signal);
+      const { uid } = await session.send(
+        namespace,
+        (remote, wanted) => remote.control(namespace, name, body, wanted),
+        signal,
+      );
       return { namespace, name, uid: uid! };
     },
   }),
