@@ -13,7 +13,7 @@ import {
   type Backend,
   type Connection,
 } from "./state.js";
-import { forkAhead, startTemporary } from "./temporary-process.js";
+import { dismissAhead, forkAhead, startTemporary } from "./temporary-process.js";
 
 export interface LocateOptions {
   /** Default: `SORTIE_NATS_URL`, unless `stateDir` is given. */
@@ -104,6 +104,7 @@ interface Attachment extends Connection {
 
 async function attachOrStart(stateDir: string, options: LocateOptions): Promise<Attachment> {
   let attachment = await attach(stateDir);
+  if (attachment) dismissAhead(stateDir);
   // More than one start is needed only where the engine that came first stops before we reach it.
   for (let starts = 0; !attachment && options.temporary && starts < STARTS; starts++) {
     const child = await startTemporary(stateDir, options.onNotice);

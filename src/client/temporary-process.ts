@@ -6,10 +6,14 @@ import { SortieError } from "./errors.js";
 export type StartMessage = { notice: string } | { error: string } | { done: true };
 
 type OnNotice = (line: string) => void;
-type Start = (onNotice?: OnNotice) => Promise<ChildProcess>;
+
+interface Forked {
+  child: ChildProcess;
+  start(onNotice?: OnNotice): Promise<ChildProcess>;
+}
 
 /** By state directory. */
-const forkedAhead = new Map<string, Start>();
+const forkedAhead = new Map<string, Forked>();
 
 /** The process touches nothing until it is started, and ends with ours if it never is. */
 export async function forkAhead(stateDir: string): Promise<void> {
@@ -18,13 +22,23 @@ export async function forkAhead(stateDir: string): Promise<void> {
 
 /** The engine counts the open channel as a client. */
 export async function startTemporary(stateDir: string, onNotice?: OnNotice): Promise<ChildProcess> {
-  const ahead = forkedAhead.get(stateDir);
+  return (takeAhead(stateDir) ?? (await forkEngine(stateDir))).start(onNotice);
+}
+
+/** For when another engine has come first. */
+export function dismissAhead(stateDir: string): void {
+  const child = takeAhead(stateDir)?.child;
+  if (child?.connected) child.disconnect();
+}
+
+function takeAhead(stateDir: string): Forked | undefined {
+  const forked = forkedAhead.get(stateDir);
   forkedAhead.delete(stateDir);
-  return (ahead ?? (await forkEngine(stateDir)))(onNotice);
+  return forked;
 }
 
 /** It has its own session, so that no terminal's Ctrl-C reaches it. */
-async function forkEngine(stateDir: string): Promise<Start> {
+async function forkEngine(stateDir: string): Promise<Forked> {
   const { fork } = await import("node:child_process");
   const child = fork(new URL("../bin/temporary.js", import.meta.url), [stateDir], {
     detached: true,
@@ -37,7 +51,7 @@ async function forkEngine(stateDir: string): Promise<Start> {
     child.on("disconnect", () => failed(`A temporary engine ended early. See ${join(stateDir, "temporary.log")}.`));
   });
 
-  return (onNotice) =>
+  const start: Forked["start"] = (onNotice) =>
     new Promise((resolve, reject) => {
       const fail = (why: string): void => reject(new SortieError("Unavailable", why));
       void failure.then(fail);
@@ -48,4 +62,5 @@ async function forkEngine(stateDir: string): Promise<Start> {
       });
       if (child.connected) child.send("start");
     });
+  return { child, start };
 }

@@ -125,15 +125,30 @@ test("reading an unfinished run does not start its task on a temporary engine, a
   expect(starts()).toBe("0\n1\n");
 });
 
+function untilLoading({ stateDir }: Sandbox, expected: boolean) {
+  const commands = () => execFileSync("ps", ["-eww", "-o", "args="]);
+  return eventually(() => expect(commands().includes(`temporary.js ${stateDir}`)).toBe(expected));
+}
+
 test("a refused document leaves no state and no process, though an engine was loading for it", async () => {
   const { box } = sandbox();
   const run = box.start(["run", "-"], { stdin: null });
-  const loading = () => execFileSync("ps", ["-eww", "-o", "args="]).includes(`temporary.js ${box.stateDir}`);
-  await eventually(() => expect(loading()).toBe(true));
+  await untilLoading(box, true);
   run.child.stdin!.end("kind: Nonsense");
   expect(await run.done).toMatchObject({ code: 2 });
-  await eventually(() => expect(loading()).toBe(false));
+  await untilLoading(box, false);
   expect(existsSync(box.stateDir)).toBe(false);
+});
+
+test("an engine that was loading goes when another has come first", async () => {
+  const { box } = sandbox();
+  const run = box.start(["run", "-"], { stdin: null });
+  await untilLoading(box, true);
+  await box.up();
+  run.child.stdin!.end(JSON.stringify(task("late", box.gate("go"))));
+  await untilLoading(box, false);
+  box.write("go", "");
+  expect(await run.done).toMatchObject({ code: 0 });
 });
 
 test("no temporary engine opens the directory of a cluster", async () => {
