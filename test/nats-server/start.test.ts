@@ -81,7 +81,7 @@ test("a start waits for the server of an owner that is being killed", async () =
   const options = await someOptions();
   const { owner, pid } = await startOwner(options);
   const starting = start(options);
-  owner.kill("SIGKILL");
+  setTimeout(() => owner.kill("SIGKILL"), 200);
   await starting;
   expect(ps("command", pid)).not.toContain("--config");
 });
@@ -91,7 +91,7 @@ test("an engine gets its last port again, though the server that had it is still
   const stateDir = options.directory;
   const old = await start({ ...options, directory: join(stateDir, "nats") });
   const keeping = keepNats({ stateDir, token: options.token, lastPort: old.port }, recordingLogger(), () => {});
-  setImmediate(() => void old.stop());
+  setTimeout(() => void old.stop(), 1000);
   const nats = await keeping;
   onTestFinished(() => nats.stop());
   expect(nats.port).toBe(old.port);

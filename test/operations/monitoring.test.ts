@@ -9,7 +9,7 @@ import { PrometheusMetrics } from "../../src/adapters/metrics/prometheus.js";
 import { eventually, task as shellTask } from "../support/cli.js";
 import { freePort } from "../support/free-port.js";
 import { simulate, task, type World } from "../support/world.js";
-import { clientOn, natsWith, scratch, serving } from "./servers.js";
+import { clientOn, natsWith, PATIENT_LOGIN, scratch, serving } from "./servers.js";
 
 const pathOf = (name: string) => fileURLToPath(new URL(`../../${name}`, import.meta.url));
 const ALERTS = pathOf("deploy/monitoring/alerts.yaml");
@@ -91,7 +91,7 @@ async function engineWithEverything() {
   const monitor = await freePort();
   const nats = await natsWith(`http: "127.0.0.1:${monitor}"
     jetstream { store_dir: "." }
-    authorization { timeout: 30 }
+    ${PATIENT_LOGIN}
     accounts { A { jetstream { max_file: 100MB }, users: [{ user: a, password: a }] } }`);
   const url = nats.url.replace("//", "//a:a@");
   const served = await serving(url, { pools: { gpus: { size: 1 } } });

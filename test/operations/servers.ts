@@ -76,3 +76,6 @@ export function gated(name: string, spec: object = {}) {
   const nodes = { ok: { gate: { approve: "Go on?" } } };
   return { apiVersion: "sortie.dev/v1", kind: "Workflow", metadata: { name }, spec: { nodes, ...spec } } as any;
 }
+
+/** By default a server drops a client that takes 2 s to log in. */
+export const PATIENT_LOGIN = "authorization { timeout: 30 }";

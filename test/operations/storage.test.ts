@@ -8,7 +8,7 @@ import { STREAMS } from "../../src/adapters/nats/subjects.js";
 import type { Client } from "../../src/client/client.js";
 import { inspect } from "../inspector/support.js";
 import { eventually, task } from "../support/cli.js";
-import { clientOn, gated, natsWith, plainClientOn, scratch, serving } from "./servers.js";
+import { clientOn, gated, natsWith, PATIENT_LOGIN, plainClientOn, scratch, serving } from "./servers.js";
 
 const JETSTREAM = 'jetstream { store_dir: "." }';
 const bulky = (name: string) => gated(name, { inputs: { padding: "x".repeat(30_000) } });
@@ -96,7 +96,7 @@ test("a full store refuses new work, lets live runs finish, and can be freed", a
 
 test("near its account's limit, the engine refuses new work before NATS has to", async () => {
   const nats = await natsWith(`${JETSTREAM}
-    authorization { timeout: 30 }
+    ${PATIENT_LOGIN}
     accounts { A { jetstream { max_file: 1MB }, users: [{ user: a, password: a }] } }`);
   const url = nats.url.replace("//", "//a:a@");
   const { sandbox, engine } = await serving(url);

@@ -1,14 +1,14 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { eventually, task } from "../support/cli.js";
-import { clientOn, gated, natsWith, plainClientOn, serving } from "./servers.js";
+import { clientOn, gated, natsWith, PATIENT_LOGIN, plainClientOn, serving } from "./servers.js";
 
 /** The recipe as the page has it, with its team's block repeated for a second team. */
 function recipe(): string {
   const page = readFileSync(new URL("../../docs/teams.md", import.meta.url), "utf8");
   const accounts = /```conf\n(.*?)```/s.exec(page)![1]!.replaceAll(/\$\w+_PASSWORD/g, "secret");
   const [team] = /^ {2}vision \{.*?^ {2}\}\n/ms.exec(accounts)!;
-  return `jetstream { store_dir: "." }\nauthorization { timeout: 30 }\n${accounts.replace(team, team + team.replaceAll("vision", "speech"))}`;
+  return `jetstream { store_dir: "." }\n${PATIENT_LOGIN}\n${accounts.replace(team, team + team.replaceAll("vision", "speech"))}`;
 }
 
 test("under the documented recipe a team has its own namespace, and nothing else", async () => {

@@ -29,7 +29,7 @@ export interface NatsServer {
 const CONFIG_FILE = "nats-server.conf";
 const PID_FILE = "nats-server.pid";
 const LOG_FILE = "nats-server.log";
-const PREDECESSOR_WAIT_MS = 3000;
+const PREDECESSOR_WAIT_MS = 10_000;
 const STOP_WAIT_MS = 10_000;
 
 /**
