@@ -8,6 +8,7 @@ import type { Pod } from "../../src/spec/kubernetes.js";
 import { TestCluster } from "../../test/support/cluster.js";
 import { envOf, type Fate } from "../../test/support/fates.js";
 import { startKubelet } from "../../test/support/kubelet.js";
+import { mountVolumes } from "../../test/support/mounts.js";
 import { LOG, NODE, OUTPUTS } from "../rig/node.js";
 
 const cluster = new TestCluster(process.argv[2]!);
@@ -17,10 +18,9 @@ function decide(pod: Pod): Fate {
   if (pod.spec.containers[0]!.command?.[0] === "sleep") return { type: "ignore" };
   const path = pod.spec.nodeName === NODE && envOf(pod, "SORTIE_OUTPUT");
   if (!path) return { type: "succeed" };
-  const mount = pod.spec.containers[0]!.volumeMounts?.find(({ mountPath }) => path.startsWith(`${mountPath}/`));
-  if (!mount) return { type: "succeed", message: OUTPUTS };
-  const volume = pod.spec.volumes!.find(({ name }) => name === mount.name)!;
-  writeFileSync(join(volume.hostPath!.path, mount.subPath!, path.slice(mount.mountPath.length)), OUTPUTS);
+  const file = mountVolumes(pod)(path);
+  if (!file) return { type: "succeed", message: OUTPUTS };
+  writeFileSync(file, OUTPUTS);
   return { type: "succeed" };
 }
 

@@ -153,6 +153,10 @@ export const FAILURES = table({
     "The task uses files or a checkpoint, and the engine has no data store.",
     "Set `store` in the engine's configuration.",
   ],
+  StoreNotMounted: [
+    "The pod had another volume than the one that holds the engine's store directory.",
+    "Make `store.directory.volume` the same storage on every node and in every namespace, then recover the run.",
+  ],
 
   TooManyShards: ["The array has more than 1,000,000 shards.", "Set `array.batchSize`, or split it into several runs."],
   TooFewShards: [

@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from "node:fs";
-import { join, relative } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import type { Pod } from "../../src/spec/kubernetes.js";
 import { envOf, type Fate } from "../support/fates.js";
+import { mountVolumes } from "../support/mounts.js";
 import { Random } from "../support/world/random.js";
 import { itemAt, MEMORY, OOM_SHARDS, POOL, scoreOf, SYSTEM_RETRIES } from "./work.js";
 
@@ -42,7 +42,6 @@ export class Containers {
   constructor(
     private readonly seed: number,
     private readonly shards: number,
-    private readonly store: string,
   ) {
     const random = new Random(`${seed} memory`);
     const hungry = new Set<number>();
@@ -80,18 +79,14 @@ export class Containers {
   private work(pod: Pod, role: string): string | undefined {
     const item = envOf(pod, "ITEM");
     if (item !== undefined) return JSON.stringify({ score: scoreOf(Number(item)) });
+    const onHost = mountVolumes(pod);
+    const fileOf = (variable: string) => onHost(envOf(pod, variable)!)!;
     const outputs =
       role === "list"
         ? { items: Array.from({ length: Number(envOf(pod, "SHARDS")) }, (_, index) => itemAt(index)) }
-        : { total: sum(JSON.parse(readFileSync(this.fileOf(pod, "SORTIE_INPUT"), "utf8")).scores) };
-    writeFileSync(this.fileOf(pod, "SORTIE_OUTPUT"), JSON.stringify(outputs));
+        : { total: sum(JSON.parse(readFileSync(fileOf("SORTIE_INPUT"), "utf8")).scores) };
+    writeFileSync(fileOf("SORTIE_OUTPUT"), JSON.stringify(outputs));
     return undefined;
-  }
-
-  private fileOf(pod: Pod, variable: string): string {
-    const path = envOf(pod, variable)!;
-    const mount = pod.spec.containers[0]!.volumeMounts!.find(({ mountPath }) => path.startsWith(`${mountPath}/`))!;
-    return join(this.store, mount.subPath as string, relative(mount.mountPath, path));
   }
 }
 

@@ -28,7 +28,7 @@ const say = (line: string) => console.log(`${(performance.now() / 1000).toFixed(
 
 async function run(rig: Rig): Promise<string[]> {
   say(`Seed ${seed}, ${shards} shards, nats-server ${rig.nats.info!.version}, with logs in ${directory}`);
-  const night = await playNight(rig, { seed, shards, store, say });
+  const night = await playNight(rig, { seed, shards, say });
   const problems = rig.engines.flatMap(({ errors }) => errors);
   for (const { part } of [...rig.engines, ...rig.servers]) if (part.deaths > 0) problems.push(`${part.name} died`);
   for (const [condition, check] of Object.entries(CONDITIONS)) {

@@ -24,7 +24,6 @@ const FULL_POOL_MS = 1000;
 export interface Plan {
   seed: number;
   shards: number;
-  store: string;
   say: (line: string) => void;
 }
 
@@ -33,8 +32,8 @@ export type Night = Awaited<ReturnType<typeof playNight>>;
 /** Goes through the night and the morning after, and gives what there is to judge. */
 export async function playNight(rig: Rig, plan: Plan) {
   const { cluster } = rig;
-  const { seed, shards, store, say } = plan;
-  const containers = new Containers(seed, shards, store);
+  const { seed, shards, say } = plan;
+  const containers = new Containers(seed, shards);
   const kubelet = await startKubelet(cluster, { decide: containers.decide });
   const witness = new PodWitness({ [POOL.name]: POOL });
   const watching = new AbortController();

@@ -11,7 +11,7 @@ vi.setConfig({ maxConcurrency: 20, testTimeout: LONG ? 1_200_000 : 180_000 });
 const MIB = 1024 * 1024;
 const FILE_MIB = LONG ? 2048 : 192;
 const cluster = sharedCluster();
-const root = scratchDirectory();
+const [root, elsewhere] = [scratchDirectory(), scratchDirectory()];
 const kinds = (await hasS3()) ? ["directory", "s3"] : ["directory"];
 const setups: Record<string, EngineSetup> = {
   directory: { config: { store: { directory: { path: root, volume: { hostPath: { path: root } } } } } },
@@ -110,4 +110,15 @@ describe.concurrent.each(kinds)("with the %s store", (kind) => {
     await space.untilNoPods();
     expect(await space.logs(run)).toBe(Array.from({ length: 20_000 }, (_, line) => `${line + 1}\n`).join(""));
   });
+});
+
+test("a pod that mounts another volume than the store's fails, where its outputs would be lost", async (context) => {
+  const config = { store: { directory: { path: root, volume: { hostPath: { path: elsewhere } } } } };
+  const engine = await startTestEngine({ config, kubeconfig: cluster.kubeconfig });
+  context.onTestFinished(() => engine.stop());
+  const space = await Workspace.on(engine);
+  const run = await space.run({ ...podOf(`echo '{"n": 1}' > "$SORTIE_OUTPUT"`), retries: 2 });
+  expect(run).toMatchObject({ phase: "Failed", failure: { code: "StoreNotMounted", blame: "system" } });
+  expect(run.attempts).toHaveLength(1);
+  await space.untilNoPods();
 });

@@ -98,12 +98,24 @@ describe("on Kubernetes", async () => {
     expect(spec.volumes).toEqual([{ name: "sortie-data", ...volume }]);
     expect(spec.containers[0]!.volumeMounts!.map((each) => [each.mountPath, each.subPath, each.readOnly])).toEqual([
       ["/sortie", `${place.attempt}/@work`, undefined],
+      ["/sortie/.mounted", `${place.attempt}/@work/.mounted`, true],
       ["/sortie/checkpoint", `${place.execution}/@checkpoint`, undefined],
       ["/out", `${place.attempt}/@work/root/out`, undefined],
       ["/sortie/files/a", "default/in", true],
       ["/etc/b", "default/in", true],
     ]);
     expect((await stat(join(root, place.attempt, "@work/root/out/sub"))).mode & 0o777).toBe(0o777);
+  });
+
+  test("hands on no copy of an input as the output of a pod that never had it", async () => {
+    const place = freshPlace();
+    await store.write("default/start", Buffer.from("x"));
+    const plan = planOf({ in: { f: "sortie://default/start" }, out: { f: "f" } });
+    await store.stage(podOf(), place, plan);
+    for (const _ of ["once", "again"]) {
+      const collected = store.collect(place, { documents: [], out: plan.out }, unwatched);
+      await expect(collected).rejects.toMatchObject({ code: "StoreNotMounted" });
+    }
   });
 
   test.for([

@@ -8,6 +8,8 @@ import { isPlainPath, isTaskWritable, keyOfReference } from "./keys.js";
 export const FILES = "files";
 /** Mirrors the container's root, for absolute paths. */
 export const ROOT = "root";
+/** Only in a directory store on Kubernetes, where the kubelet makes it to mount it. */
+export const MOUNTED = ".mounted";
 
 /** Where a pod sees its work directory. */
 export const POD_WORK = "/sortie";
@@ -62,7 +64,8 @@ export function pathsOf(files: { path: string }[]): string[] {
 
 export function documentPath(name: string): string {
   if (name.startsWith("/")) return workPath(name);
-  if (!isPlainPath(name) || name.includes("/") || [FILES, ROOT, posix.basename(POD_CHECKPOINT)].includes(name)) {
+  const taken = [FILES, ROOT, MOUNTED, posix.basename(POD_CHECKPOINT)];
+  if (!isPlainPath(name) || name.includes("/") || taken.includes(name)) {
     throw invalidFiles(name, "cannot name a document. The plugin must choose another plain file name");
   }
   return name;

@@ -1,9 +1,10 @@
 import { readdir, rename, rm, rmdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import type { Place } from "../../../actors/ports/store.js";
+import { PermanentError } from "../../../spec/failure.js";
 import type { Collected, CollectPlan } from "../../../spec/files.js";
 import { checkedKey, KEPT, referenceTo, WORK } from "../keys.js";
-import { ancestorsOf, documentPath, FILES, workPath } from "../layout.js";
+import { ancestorsOf, documentPath, FILES, MOUNTED, workPath } from "../layout.js";
 import { type Document, ignoring, keepOutput, probe, readDocument } from "../tree.js";
 import { sync, syncUpwards } from "./files.js";
 
@@ -29,6 +30,14 @@ export async function collect(root: string, place: Place, plan: CollectPlan): Pr
     references.push([name, referenceTo(`${place.attempt}/${KEPT}/${path}`)]);
   }
   return { documents: Object.fromEntries(documents), references: Object.fromEntries(references) };
+}
+
+/** In another volume, a task finds its inputs empty and writes where nobody reads, and may well succeed. */
+export async function checkMounted(root: string, place: Place, plan: CollectPlan): Promise<void> {
+  if ((await probe(join(workDirectory(root, place, plan), MOUNTED))) !== "absent") return;
+  const cause = "The pod's volume is not the engine's store directory, so its inputs and outputs did not pass.";
+  const cure = "Make store.directory.volume hold store.directory.path, on its node and in its namespace.";
+  throw new PermanentError("StoreNotMounted", `${cause} ${cure}`, "system");
 }
 
 /** Removes all files but the outputs, so that an array does not keep a copy of its input for each shard. */

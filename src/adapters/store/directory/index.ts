@@ -12,6 +12,7 @@ import {
   isAbsolute,
   isWithin,
   layOut,
+  MOUNTED,
   pathInPod,
   pathsOf,
   POD_CHECKPOINT,
@@ -20,7 +21,7 @@ import {
 } from "../layout.js";
 import { probe } from "../tree.js";
 import { absoluteMountPoints, type Mount, POD_VIEW, wired } from "../wiring.js";
-import { collect, discard, discardScratch } from "./collect.js";
+import { checkMounted, collect, discard, discardScratch } from "./collect.js";
 import { fileStore } from "./files.js";
 import { prepare } from "./stage.js";
 
@@ -74,6 +75,7 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
       const work = `${place.attempt}/${WORK}`;
       const mounts = [
         mount(work, POD_WORK),
+        { ...mount(`${work}/${MOUNTED}`, pathInPod(MOUNTED)), readOnly: true },
         ...(plan.checkpoint ? [mount(`${place.execution}/${CHECKPOINT}`, POD_CHECKPOINT)] : []),
         ...writable.map((point) => mount(`${work}/${point}`, pathInPod(point))),
         ...layout.inputs
@@ -85,7 +87,12 @@ export async function openVolumeDirectory(path: string, volume: JsonObject): Pro
       return staged;
     },
 
-    collect: (place, plan) => collect(root, place, plan),
+    async collect(place, plan) {
+      const collected = await collect(root, place, plan);
+      await checkMounted(root, place, plan);
+      return collected;
+    },
+
     discard: (place) => discard(root, place),
   };
 }
