@@ -1,13 +1,13 @@
 # The engine, the command line and the store helper. From the repository's root:
 #   docker build -f deploy/Dockerfile -t registry.example.com/sortie:0.1.0 .
-FROM node:22-slim AS build
+FROM node:26-slim AS build
 WORKDIR /build
 COPY package.json package-lock.json .npmrc ./
 RUN npm ci --ignore-scripts
 COPY . .
 RUN npm run build && node deploy/bundle-helper.mjs helper.mjs && npm prune --omit=dev --ignore-scripts
 
-FROM node:22-slim
+FROM node:26-slim
 COPY --from=build /build/node_modules /opt/sortie/node_modules
 COPY --from=build /build/package.json /opt/sortie/package.json
 COPY --from=build /build/dist /opt/sortie/dist

@@ -8,7 +8,7 @@ await build({
   bundle: true,
   platform: "node",
   format: "esm",
-  target: "node20",
+  target: "node26",
   // The AWS client's CommonJS build requires Node's own modules.
   banner: { js: 'const require = (await import("node:module")).createRequire(import.meta.url);' },
 });

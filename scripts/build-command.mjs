@@ -25,7 +25,7 @@ const { metafile } = await build({
   splitting: true,
   platform: "node",
   format: "esm",
-  target: "node20",
+  target: "node26",
   // Two are large and only for a cluster, pino finds files of its own, and the last has no licence file to copy.
   external: ["@kubernetes/client-node", "@aws-sdk/*", "pino", "@bufbuild/protobuf"],
   // The CommonJS libraries require Node's own modules.

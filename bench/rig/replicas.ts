@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { createInterface } from "node:readline";
-import { connect } from "nats";
+import { connect } from "@nats-io/transport-node";
 import { startNats } from "../../test/support/nats.js";
 import type { Bench } from "./bench.js";
 import type { Kubernetes } from "./kubernetes.js";

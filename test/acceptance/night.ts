@@ -1,6 +1,7 @@
 import { execFile } from "node:child_process";
 import { setTimeout as delay } from "node:timers/promises";
 import { promisify } from "node:util";
+import { jetstreamManager } from "@nats-io/jetstream";
 import type { Commit } from "../../src/actors/run/records.js";
 import { Connection } from "../../src/adapters/nats/connection.js";
 import { scan } from "../../src/adapters/nats/streams.js";
@@ -120,7 +121,7 @@ async function strike(rig: Rig, { seed, shards, say }: Plan, containers: Contain
   await until("the other engine to lead", () => rig.terms() > terms);
 
   await reach(60, 85);
-  const { cluster } = await persist(async () => (await rig.nats.jetstreamManager()).streams.info(STREAMS.log));
+  const { cluster } = await persist(async () => (await jetstreamManager(rig.nats)).streams.info(STREAMS.log));
   say(`At shard ${containers.reached}, the leader of the log's stream, ${cluster!.leader}, is killed`);
   await kill(rig.servers.find((server) => server.part.name === cluster!.leader)!.part);
   await reach(100, 100);

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { NatsConnection } from "nats";
+import { jetstream } from "@nats-io/jetstream";
+import type { NatsConnection } from "@nats-io/transport-node";
 import { Replay } from "../../src/actors/replay/index.js";
 import type { Commit, LogRecord } from "../../src/actors/run/records.js";
 import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
@@ -15,7 +16,7 @@ const WAKING_MS = 5000;
 /** All that the stream holds, by subject. */
 export async function contentsOf(nats: NatsConnection, stream: string, subject: string) {
   const bySubject = new Map<string, string[]>();
-  const consumer = await nats.jetstream().consumers.get(stream, { filterSubjects: subject });
+  const consumer = await jetstream(nats).consumers.get(stream, { filter_subjects: subject });
   if ((await consumer.info()).num_pending === 0) return bySubject;
   for await (const message of await consumer.consume()) {
     if (!bySubject.has(message.subject)) bySubject.set(message.subject, []);

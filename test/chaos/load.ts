@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { NatsConnection } from "nats";
+import { jetstream } from "@nats-io/jetstream";
+import type { NatsConnection } from "@nats-io/transport-node";
 import { publishWithId } from "../../src/adapters/nats/deduplicated.js";
 import type { Pod } from "../../src/spec/kubernetes.js";
 import { BUSYBOX } from "../support/cluster.js";
@@ -64,7 +65,7 @@ export async function submitUntil(
   random: Random,
   everyMs: number,
 ) {
-  const jetStream = nats.jetstream({ timeout: 3000 });
+  const jetStream = jetstream(nats, { timeout: 3000 });
   const promised: Promised[] = [];
   const publish = (subject: string, body: object, msgID: string) =>
     persist(() => publishWithId({ jetStream }, subject, Buffer.from(JSON.stringify(body)), msgID));

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
+import { jetstreamManager } from "@nats-io/jetstream";
 import { debianCodename, unpackDebianPackage } from "../../src/adapters/nats/server/debian.js";
 import { unpackRelease } from "../../src/adapters/nats/server/release.js";
 import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
@@ -42,7 +43,7 @@ async function program(): Promise<string> {
 
 /** Throws while anything is left: a message, a live run, a token, a reservation or a pod. */
 async function checkIdle({ nats, cluster }: Rig, pods: string) {
-  const { state } = await (await nats.jetstreamManager()).streams.info(STREAMS.inbox);
+  const { state } = await (await jetstreamManager(nats)).streams.info(STREAMS.inbox);
   if (state.messages > 0) throw new Error(`${state.messages} messages are left in the inbox`);
   for (const log of ["roster", "reservations", ...Object.keys(POOLS).map((pool) => `pool.${pool}`)]) {
     const commits = [...(await contentsOf(nats, STREAMS.log, SUBJECTS.log(log))).values()].flat();

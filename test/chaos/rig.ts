@@ -6,7 +6,8 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { fileURLToPath } from "node:url";
-import { connect } from "nats";
+import { jetstreamManager } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
 import { startCluster, type TestCluster } from "../support/cluster.js";
 import { startFaultProxy } from "../support/fault-proxy.js";
 import { freePort } from "../support/free-port.js";
@@ -122,7 +123,7 @@ async function startNats(directory: string, program: string, token: string) {
 async function placeThreeReplicas(port: number, token: string) {
   const nats = await connect({ servers: `127.0.0.1:${port}`, token });
   try {
-    const { streams } = await nats.jetstreamManager();
+    const { streams } = await jetstreamManager(nats);
     await streams.add({ name: "PROBE", num_replicas: 3 });
     await streams.delete("PROBE");
   } finally {

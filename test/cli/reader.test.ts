@@ -1,4 +1,4 @@
-import { connect } from "nats";
+import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 // A thread can load only compiled code.
 import { reader } from "../../dist/adapters/reader/index.js";

@@ -1,7 +1,8 @@
 import { execFile } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { connect } from "nats";
+import { jetstreamManager } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
 import type { Document } from "../../src/index.js";
 import { readDocuments } from "../../src/spec/read.js";
@@ -86,7 +87,7 @@ test.concurrent(
     await fill(25);
     const { host, username } = new URL(url);
     const nats = await connect({ servers: host, token: username });
-    const { consumers } = await nats.jetstreamManager();
+    const { consumers } = await jetstreamManager(nats);
     // Not the state Running: the workers may be done before the kubelet calls them ready.
     const drained = { num_pending: 0, num_ack_pending: 0, ack_floor: { stream_seq: 25 } };
     await eventually(async () => expect(await consumers.info("JOBS", "workers")).toMatchObject(drained));

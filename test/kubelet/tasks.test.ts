@@ -1,4 +1,4 @@
-import { connect as connectNats } from "nats";
+import { connect as connectNats } from "@nats-io/transport-node";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
 import { BUSYBOX, sharedCluster } from "../support/cluster.js";
 import { eventually, shell, startTestEngine, taskOf, Workspace, type TestEngine } from "../support/engine.js";

@@ -4,7 +4,8 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync }
 import { createServer, type AddressInfo } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { connect } from "nats";
+import { jetstream, jetstreamManager } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { startNatsServer, type NatsServerOptions } from "../../src/adapters/nats/server/index.js";
 import { keepNats } from "../../src/cli/host/nats.js";
@@ -62,11 +63,11 @@ test("a restart after kill -9 has the same address and what was acknowledged", a
   const nats = await startNats();
   onTestFinished(() => nats.stop());
   const before = await client(nats.url);
-  await (await before.jetstreamManager()).streams.add({ name: "kept", subjects: ["kept"] });
-  await before.jetstream().publish("kept", "hello");
+  await (await jetstreamManager(before)).streams.add({ name: "kept", subjects: ["kept"] });
+  await jetstream(before).publish("kept", "hello");
   await nats.kill();
   await nats.restart();
-  const { streams } = await (await client(nats.url)).jetstreamManager();
+  const { streams } = await jetstreamManager(await client(nats.url));
   expect((await streams.getMessage("kept", { seq: 1 })).string()).toBe("hello");
 });
 

@@ -1,4 +1,4 @@
-import { AckPolicy } from "nats";
+import { AckPolicy } from "@nats-io/jetstream";
 import { expect, onTestFinished, test } from "vitest";
 import { NatsBacklogs } from "../../src/adapters/nats/backlog.js";
 import { Connection } from "../../src/adapters/nats/connection.js";

@@ -1,3 +1,4 @@
+import { JetStreamApiError } from "@nats-io/jetstream";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { NatsBulletin } from "../../src/adapters/nats/bulletin.js";
 import { NatsInbox } from "../../src/adapters/nats/inbox.js";
@@ -10,7 +11,8 @@ const rig = useNats();
 
 const ANSWERS = {
   "the sequence 0": async () => ({ stream: "any", seq: 0, duplicate: true }),
-  "an id in process": () => Promise.reject(Object.assign(new Error("409"), { api_error: { err_code: 10158 } })),
+  "an id in process": () =>
+    Promise.reject(new JetStreamApiError({ code: 409, err_code: 10158, description: "in process" })),
 };
 
 describe.each(Object.entries(ANSWERS))("where a cluster has dropped a message, and answers %s", (_, answer) => {

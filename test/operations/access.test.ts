@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { nkeys } from "nats";
+import { nkeys } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 import { Connection } from "../../src/adapters/nats/connection.js";
 import { Sandbox, task } from "../support/cli.js";

@@ -1,4 +1,5 @@
-import { connect } from "nats";
+import { jetstreamManager } from "@nats-io/jetstream";
+import { connect } from "@nats-io/transport-node";
 import { expect, onTestFinished, test } from "vitest";
 import { openNats } from "../../src/adapters/nats/index.js";
 import { STREAMS } from "../../src/adapters/nats/subjects.js";
@@ -18,7 +19,7 @@ async function clusterOfThree() {
 async function replicasOn(url: string) {
   const nats = await connect({ servers: url });
   try {
-    const { streams } = await nats.jetstreamManager();
+    const { streams } = await jetstreamManager(nats);
     const infos = await Promise.all(Object.values(STREAMS).map((name) => streams.info(name)));
     return [...new Set(infos.map(({ config }) => config.num_replicas))];
   } finally {

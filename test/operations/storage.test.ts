@@ -1,7 +1,7 @@
 import { cpSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { createInbox } from "nats";
+import { createInbox } from "@nats-io/transport-node";
 import { expect, test } from "vitest";
 import type { Connection } from "../../src/adapters/nats/connection.js";
 import { STREAMS } from "../../src/adapters/nats/subjects.js";

@@ -117,7 +117,7 @@ describe.each([
 
   check("a program that imports both entry points type-checks, and runs a task", async () => {
     await writeFile(join(project, "main.ts"), PROGRAM);
-    const flags = "--strict --module nodenext --target es2023 --types node".split(" ");
+    const flags = "--strict --module nodenext --target es2025 --types node".split(" ");
     await run(project, [join(ROOT, "node_modules/.bin/tsc"), ...flags, "main.ts"]);
     expect(JSON.parse(await runAsUser(project, ["node", "main.js"]))).toEqual([{ answer: 42 }, "function"]);
   });

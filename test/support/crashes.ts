@@ -1,5 +1,6 @@
+import { jetstream } from "@nats-io/jetstream";
 import fc from "fast-check";
-import { connect } from "nats";
+import { connect } from "@nats-io/transport-node";
 import type { TestContext } from "vitest";
 import { eventually, LONG, taskOf } from "./engine.js";
 
@@ -24,7 +25,7 @@ export async function producer({ onTestFinished }: TestContext, natsUrl: string,
   const { username: token, host } = new URL(natsUrl);
   const nats = await connect({ servers: host, token, maxReconnectAttempts: -1, reconnectTimeWait: 100 });
   onTestFinished(() => nats.close());
-  const stream = nats.jetstream({ timeout: 2000 });
+  const stream = jetstream(nats, { timeout: 2000 });
   const publish = (name: string) =>
     eventually(() => stream.publish(`sortie.submit.${namespace}`, JSON.stringify(taskOf(spec, { name }))));
 

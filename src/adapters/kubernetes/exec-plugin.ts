@@ -46,7 +46,7 @@ export async function runExecPlugin(plugin: ExecPlugin, cluster: Target["cluster
 function describeFailure(plugin: ExecPlugin, { code, killed, signal, stderr = "" }: ExecFileException): string {
   if (code === "ENOENT") return `is not installed. ${plugin.installHint ?? ""}`;
   if (killed) return `gave no answer in ${TIMEOUT_MS / 1000} s`;
-  return `failed (${code ?? signal}): ${stderr.trim().slice(-500)}`;
+  return `failed (${code ?? signal}): ${String(stderr).trim().slice(-500)}`;
 }
 
 async function clusterInfo({

@@ -1,4 +1,4 @@
-import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "prom-client";
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from "@prometheus-io/client";
 import type { Counter as CounterId, Metrics, Reading, Timing } from "../../actors/ports/metrics.js";
 import { COUNTERS, GAUGES, TIMINGS, type Description } from "./catalogue.js";
 

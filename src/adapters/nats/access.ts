@@ -1,18 +1,18 @@
 import { readFileSync } from "node:fs";
 import {
   credsAuthenticator,
+  errors,
   nkeyAuthenticator,
   type Authenticator,
-  type ConnectionOptions,
-  type NatsError,
-} from "nats";
+  type NodeConnectionOptions,
+} from "@nats-io/transport-node";
 import type { NatsFiles } from "../../actors/ports/remote.js";
 import { QueryError } from "../../spec/queries.js";
 
 const USER_SEED = /^\s*(SU[A-Z2-7]{56})\s*$/m;
 
 /** Where to connect, and how to be let in. No error quotes the URL or a file's content. */
-export function optionsOf(text: string, { creds, ca, cert, key }: NatsFiles): ConnectionOptions {
+export function optionsOf(text: string, { creds, ca, cert, key }: NatsFiles): NodeConnectionOptions {
   const urls = text.split(",").map((each) => URL.parse(each.includes("://") ? each.trim() : `nats://${each.trim()}`));
   if (!urls.every((url): url is URL => url !== null && url.host !== "")) throw badUrl();
   const [user, pass] = [urls[0]!.username, urls[0]!.password].map(decoded);
@@ -27,19 +27,20 @@ export function optionsOf(text: string, { creds, ca, cert, key }: NatsFiles): Co
   };
 }
 
-export function causeOf({ code, message }: NatsError): string {
+export function causeOf(error: NodeJS.ErrnoException): string {
+  if (error instanceof errors.TimeoutError) return "it did not answer as a NATS server";
+  if (error instanceof errors.AuthorizationError && /violation/i.test(error.message))
+    return "it refused the credentials; give them in the URL, or with --nats-creds";
   const untrusted = "its certificate is not trusted; name its authority with --nats-ca";
   const causes: Record<string, string> = {
-    CONNECTION_REFUSED: "nothing is listening there",
-    AUTHORIZATION_VIOLATION: "it refused the credentials; give them in the URL, or with --nats-creds",
-    TIMEOUT: "it did not answer as a NATS server",
-    SERVER_OPT_NA: "it does not offer TLS",
+    "connection refused": "nothing is listening there",
+    "server does not support 'tls'": "it does not offer TLS",
     DEPTH_ZERO_SELF_SIGNED_CERT: untrusted,
     SELF_SIGNED_CERT_IN_CHAIN: untrusted,
     UNABLE_TO_VERIFY_LEAF_SIGNATURE: untrusted,
     ERR_SSL_TLSV13_ALERT_CERTIFICATE_REQUIRED: "it wants a client certificate; give --nats-cert and --nats-key",
   };
-  return causes[code] ?? message;
+  return causes[error.code ?? error.message] ?? error.message;
 }
 
 function badUrl(): QueryError {

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { headers, type Msg } from "@nats-io/transport-node";
 import { LRUCache } from "lru-cache";
-import { headers, type Msg } from "nats";
 import { PermanentError } from "../../spec/failure.js";
 import { isJsonObject, parseJson, stringifyJson, type Json, type JsonObject } from "../../spec/json.js";
 import { QueryError, type Api, type Downloads, type Queries } from "../../spec/queries.js";
-import { messageOf } from "../../spec/text.js";
 import type { Connection } from "./connection.js";
+import { faultOf, isFromNats } from "./errors.js";
 import { eventLines, eventStream, type EventsQuery } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
@@ -63,7 +63,7 @@ export async function serveApi(connection: Connection, engine: Api, signal: Abor
     } catch (error) {
       transfers.delete(key);
       marks.set(ERROR_HEADER, codeOf(error, signal));
-      message.respond(messageOf(error), { headers: marks });
+      message.respond(faultOf(error), { headers: marks });
     }
   }
 
@@ -74,7 +74,7 @@ export async function serveApi(connection: Connection, engine: Api, signal: Abor
         throw new QueryError("NotFound", "a namespace and a run's name are DNS labels");
       message.respond(stringifyJson(await api.queries.get({ namespace, name })));
     } catch (error) {
-      message.respond(stringifyJson({ error: { code: codeOf(error, signal), message: messageOf(error) } }));
+      message.respond(stringifyJson({ error: { code: codeOf(error, signal), message: faultOf(error) } }));
     }
   }
 
@@ -145,5 +145,5 @@ function parseQuery(text: string): Json | undefined {
 function codeOf(error: unknown, term: AbortSignal): QueryError["code"] {
   if (error instanceof QueryError) return error.code;
   if (error instanceof PermanentError) return "Invalid";
-  return term.aborted || (error as Error).name === "NatsError" ? "Unavailable" : "Internal";
+  return term.aborted || isFromNats(error) ? "Unavailable" : "Internal";
 }

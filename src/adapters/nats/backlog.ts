@@ -1,5 +1,6 @@
 import type { Backlog, Backlogs } from "../../actors/ports/backlog.js";
-import { apiCodeOf, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
+import { apiCodeOf } from "./errors.js";
 
 const STREAM_OR_CONSUMER_NOT_FOUND = [10059, 10014];
 

@@ -1,10 +1,11 @@
-import type { JsMsg } from "nats";
+import type { JsMsg } from "@nats-io/jetstream";
 import type { Bulletin, Filed, SettledRun } from "../../actors/ports/bulletin.js";
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import type { RunId } from "../../spec/summary.js";
-import { isWrongSequence, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
 import { InDoubt, publishWithId } from "./deduplicated.js";
+import { isWrongSequence } from "./errors.js";
 import { scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Capacity } from "../../actors/ports/capacity.js";
 import type { Logger } from "../../actors/ports/logger.js";
-import { isOutOfRoom, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
+import { isOutOfRoom } from "./errors.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
 const MiB = 1024 * 1024;

@@ -1,13 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
-import {
-  connect,
-  Events,
-  type JetStreamClient,
-  type JetStreamManager,
-  type NatsConnection,
-  type NatsError,
-} from "nats";
+import { jetstreamManager, type JetStreamClient, type JetStreamManager } from "@nats-io/jetstream";
+import { connect, type NatsConnection } from "@nats-io/transport-node";
 import type { NatsFiles } from "../../actors/ports/remote.js";
 import { QueryError } from "../../spec/queries.js";
 import { causeOf, optionsOf } from "./access.js";
@@ -15,9 +9,6 @@ import { causeOf, optionsOf } from "./access.js";
 /** On a busy machine a handshake can take many seconds, and failing it fails the start. */
 const CONNECT_TIMEOUT_MS = 20_000;
 const REQUEST_TIMEOUT_MS = 5000;
-const WRONG_SEQUENCE = 10071;
-/** From a replicated stream, also while another write to the subject is still in flight. */
-export const CONTENDED = 10164;
 const DROPPED = "the connection to NATS is down";
 
 /** One connection that never gives up on its server, and says when it has been interrupted. */
@@ -34,7 +25,7 @@ export class Connection {
     readonly nats: NatsConnection,
     readonly manager: JetStreamManager,
   ) {
-    this.jetStream = nats.jetstream({ timeout: REQUEST_TIMEOUT_MS });
+    this.jetStream = manager.jetstream();
     void this.watchStatus();
   }
 
@@ -50,10 +41,10 @@ export class Connection {
       ignoreAuthErrorAbort: true,
       pingInterval: 10_000,
       noAsyncTraces: true,
-    }).catch((error: NatsError) => {
+    }).catch((error: Error) => {
       throw new QueryError("Unavailable", `cannot connect to NATS at ${String(options.servers)}: ${causeOf(error)}`);
     });
-    return new Connection(nats, await nats.jetstreamManager({ checkAPI: false, timeout: REQUEST_TIMEOUT_MS }));
+    return new Connection(nats, await jetstreamManager(nats, { checkAPI: false, timeout: REQUEST_TIMEOUT_MS }));
   }
 
   /** Aborted when the connection next drops, since whatever was on its way is lost then. */
@@ -70,7 +61,7 @@ export class Connection {
   async persist<Result>(
     signal: AbortSignal,
     call: () => Promise<Result>,
-    onError: (error: NatsError) => void,
+    onError: (error: Error) => void,
   ): Promise<Result> {
     for (let failures = 0; ; failures++) {
       if (!this.isUp) await this.whenUp(signal);
@@ -79,7 +70,7 @@ export class Connection {
         return await this.once(call, signal);
       } catch (error) {
         if (this.nats.isClosed()) throw error;
-        if (!signal.aborted) onError(error as NatsError);
+        if (!signal.aborted) onError(error as Error);
       }
       if (!signal.aborted) await sleep(Math.min(20 * 2 ** failures, 500));
     }
@@ -115,11 +106,11 @@ export class Connection {
 
   private async watchStatus(): Promise<void> {
     for await (const { type } of this.nats.status()) {
-      if (type === Events.Disconnect) {
+      if (type === "disconnect") {
         this.isUp = false;
         for (const reject of this.pending.keys()) reject(new Error(DROPPED));
         this.interruption.abort();
-      } else if (type === Events.Reconnect) {
+      } else if (type === "reconnect") {
         this.isUp = true;
         this.interruption = newInterruption();
         for (const listener of this.onReconnect) listener();
@@ -133,19 +124,4 @@ function newInterruption(): AbortController {
   // Every reader of a stream listens to it.
   setMaxListeners(0, controller.signal);
   return controller;
-}
-
-/** JetStream's own code for an error, such as 10037 for a message that is not there. */
-export function apiCodeOf(error: unknown): number | undefined {
-  return (error as NatsError).api_error?.err_code;
-}
-
-/** The subject was not at the sequence that a write expected, or another write to it is in flight. */
-export function isWrongSequence(error: unknown): boolean {
-  return [WRONG_SEQUENCE, CONTENDED].includes(apiCodeOf(error)!);
-}
-
-/** The account, the server or the disk has no room for a write. */
-export function isOutOfRoom(error: unknown): boolean {
-  return [10002, 10023].includes(apiCodeOf(error)!) || /no space left/.test((error as Error).message);
 }

@@ -1,4 +1,5 @@
-import { apiCodeOf, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
+import { apiCodeOf } from "./errors.js";
 
 const ID_IN_PROCESS = 10158;
 

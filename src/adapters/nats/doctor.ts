@@ -1,12 +1,13 @@
-import type { StreamInfo } from "nats";
+import type { StreamInfo } from "@nats-io/jetstream";
 import type { NatsFiles } from "../../actors/ports/remote.js";
 import { finding, type Finding } from "../../spec/finding.js";
 import { messageOf } from "../../spec/text.js";
 import { FULL_SHARE, usageOf } from "./capacity.js";
-import { apiCodeOf, Connection } from "./connection.js";
+import { Connection } from "./connection.js";
+import { apiCodeOf, faultOf, STREAM_NOT_FOUND } from "./errors.js";
 import { currentReplicas } from "./health.js";
 import { EVERY_NAMESPACE } from "./protocol.js";
-import { objectionToServer, REPLICAS, STREAM_NOT_FOUND } from "./provision.js";
+import { objectionToServer, REPLICAS } from "./provision.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
 const WARNING_SHARE = 0.7;
@@ -41,7 +42,7 @@ export async function checkNats({ url, files, monitor, isManaged }: NatsUnderChe
     findings.push(await engine(connection));
   } catch (error) {
     const fix = "Use the engine's own credentials, and see that most of the NATS servers are up.";
-    findings.push(finding("JetStream", `it does not answer (${messageOf(error)})`, ["problem", fix]));
+    findings.push(finding("JetStream", `it does not answer (${faultOf(error)})`, ["problem", fix]));
   } finally {
     await connection.close();
   }

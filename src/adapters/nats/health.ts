@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { StreamInfo } from "nats";
+import type { StreamInfo } from "@nats-io/jetstream";
 import type { Reading } from "../../actors/ports/metrics.js";
 import { usageOf } from "./capacity.js";
 import type { Connection } from "./connection.js";

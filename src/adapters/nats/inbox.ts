@@ -1,4 +1,5 @@
-import { AckPolicy, nanos, nuid, type JsMsg } from "nats";
+import { AckPolicy, type JsMsg } from "@nats-io/jetstream";
+import { nanos, nuid } from "@nats-io/transport-node";
 import type { Inbox, InboxMessage } from "../../actors/ports/inbox.js";
 import type { Sender } from "../../actors/ports/sender.js";
 import type { Connection } from "./connection.js";

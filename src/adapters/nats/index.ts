@@ -17,6 +17,7 @@ import { NatsBulletin } from "./bulletin.js";
 import { NatsCapacity } from "./capacity.js";
 import { NatsCatalog } from "./catalog.js";
 import { Connection } from "./connection.js";
+import { faultOf } from "./errors.js";
 import { isServing, natsReadings } from "./health.js";
 import { NatsHints } from "./hints.js";
 import { NatsInbox } from "./inbox.js";
@@ -55,7 +56,7 @@ export async function openNats(url: string, logger: Logger, files?: NatsFiles): 
     const onError = (error: Error): void => {
       if (Date.now() - reportedAt < QUIET_MS) return;
       reportedAt = Date.now();
-      logger.warn({ error: error.message }, "a call to NATS failed, and will be tried again");
+      logger.warn({ error: faultOf(error) }, "a call to NATS failed, and will be tried again");
     };
     const onWriteError = (error: Error): void => {
       capacity.noteError(error);

@@ -1,6 +1,7 @@
-import { headers, nuid } from "nats";
+import { headers, nuid } from "@nats-io/transport-node";
 import type { AppendResult, Entry, Journal } from "../../actors/ports/journal.js";
-import { apiCodeOf, CONTENDED, isWrongSequence, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
+import { apiCodeOf, CONTENDED, isWrongSequence } from "./errors.js";
 import { pull, readerConfig, scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { DiscardPolicy, ErrorCode, RetentionPolicy, type NatsError, type StreamConfig } from "nats";
+import { DiscardPolicy, RetentionPolicy, type StreamConfig } from "@nats-io/jetstream";
 import { ENTRY_BYTES } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
-import { apiCodeOf, type Connection } from "./connection.js";
+import type { Connection } from "./connection.js";
+import { apiCodeOf, faultOf, isDenied, STREAM_NOT_FOUND } from "./errors.js";
 import { STREAMS, SUBJECTS, VALUES_BUCKET } from "./subjects.js";
 
 export const REPLICAS = 3;
-export const STREAM_NOT_FOUND = 10059;
 const NOT_CLUSTERED = 10074;
 const TOO_FEW_PEERS = new Set([10005, 10023]);
 /** The cluster has no leader yet, or another engine is making the same stream. */
@@ -64,17 +64,17 @@ export async function provision(connection: Connection, logger: Logger): Promise
     } catch (error) {
       const code = apiCodeOf(error) ?? 0;
       if (code === NOT_CLUSTERED) replicas = 1;
-      else if (replicas === 1 || !isPassing(error as NatsError)) throw error;
+      else if (replicas === 1 || connection.nats.isClosed() || !isPassing(error)) throw error;
       if (TOO_FEW_PEERS.has(code) && Date.now() - (shortSince ??= Date.now()) > FORMING_MS) replicas = REPLICAS - 1;
-      if (tries % 20 === 0) logger.warn({ error: (error as Error).message }, "waiting for the NATS cluster to form");
+      if (tries % 20 === 0) logger.warn({ error: faultOf(error) }, "waiting for the NATS cluster to form");
       await sleep(RETRY_MS);
     }
   }
 }
 
-function isPassing({ api_error: refusal, code }: NatsError): boolean {
-  if (refusal) return PASSING.has(refusal.err_code!) || TOO_FEW_PEERS.has(refusal.err_code!);
-  return code !== (ErrorCode.PermissionsViolation as string) && code !== (ErrorCode.ConnectionClosed as string);
+function isPassing(error: unknown): boolean {
+  const code = apiCodeOf(error);
+  return code === undefined ? !isDenied(error) : PASSING.has(code) || TOO_FEW_PEERS.has(code);
 }
 
 async function ensure(connection: Connection, config: (typeof CONFIGS)[0], replicas: number): Promise<StreamConfig> {

@@ -1,12 +1,13 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ErrorCode, nuid, type Msg, type NatsError } from "nats";
+import { errors, nuid, type Msg } from "@nats-io/transport-node";
 import type { EventSelection, NatsFiles, Receipt, Remote } from "../../actors/ports/remote.js";
 import type { PublicEvent } from "../../spec/events.js";
 import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError, STORE_FULL, type Downloads, type Queries } from "../../spec/queries.js";
-import { apiCodeOf, Connection, isOutOfRoom } from "./connection.js";
+import { Connection } from "./connection.js";
 import { publishWithId } from "./deduplicated.js";
+import { apiCodeOf, faultOf, isDenied, isOutOfRoom, isTooLarge, isUnheard, STREAM_NOT_FOUND } from "./errors.js";
 import { eventsInLines, eventStream, follow, type EventSource } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
@@ -113,7 +114,7 @@ async function* call(
 function request(connection: Connection, subject: string, body: string): Promise<Msg> {
   return connection
     .once(() => connection.nats.request(subject, body, { timeout: REQUEST_TIMEOUT_MS }))
-    .catch((error: NatsError) => {
+    .catch((error: unknown) => {
       throw queryErrorOf(error, `no engine is answering on this NATS, or your account may not ask ${subject}`);
     });
 }
@@ -128,7 +129,7 @@ async function post(connection: Connection, subject: string, value: unknown, sig
       return { sequence: await connection.once(() => publishWithId(connection, subject, data, msgID)) };
     } catch (error) {
       if (isOutOfRoom(error)) throw new QueryError("Unavailable", STORE_FULL);
-      if (tried === PUBLISH_TRIES || (error as NatsError).api_error) throw queryErrorOf(error as NatsError, NO_STREAMS);
+      if (tried === PUBLISH_TRIES || apiCodeOf(error) !== undefined) throw queryErrorOf(error, NO_STREAMS);
       await sleep(300 * tried);
       patience ??= AbortSignal.timeout(RECONNECT_WAIT_MS);
       await connection.whenUp(signal ? AbortSignal.any([signal, patience]) : patience);
@@ -146,13 +147,13 @@ async function events(
 ): Promise<AsyncIterable<PublicEvent>> {
   const selection = { namespace: checked(namespace), ...(name !== undefined && { name: checked(name) }) };
   let source = eventStream(connection);
-  const end = await source.end().catch(async (error: NatsError) => {
+  const end = await source.end().catch(async (error: unknown) => {
     if (!isBeyondReach(error)) throw queryErrorOf(error, NO_STREAMS);
     source = relayedEvents(connection, namespace);
     return source.end();
   });
   const texts = follow(connection, source, { ...selection, from: from === "start" ? 1 : end }, signal, (error) => {
-    if (isDenied(error)) throw queryErrorOf(error as NatsError, "");
+    if (isDenied(error)) throw queryErrorOf(error, "");
   });
   return (async function* (): AsyncGenerator<PublicEvent> {
     for await (const each of texts) yield parseJson(each) as unknown as PublicEvent;
@@ -160,13 +161,10 @@ async function events(
 }
 
 /** A team's account has no JetStream, or one of its own. */
-function isBeyondReach(error: NatsError): boolean {
-  const isAbsent = error.code === (ErrorCode.NoResponders as string) || error.api_error?.code === 404;
-  return isAbsent || isDenied(error) || apiCodeOf(error) === NO_JETSTREAM_FOR_ACCOUNT;
-}
-
-function isDenied(error: unknown): boolean {
-  return (error as NatsError).code === (ErrorCode.PermissionsViolation as string);
+function isBeyondReach(error: unknown): boolean {
+  return (
+    isUnheard(error) || isDenied(error) || [STREAM_NOT_FOUND, NO_JETSTREAM_FOR_ACCOUNT].includes(apiCodeOf(error)!)
+  );
 }
 
 /** JetStream's API cannot be narrowed to a namespace: a stream's info lists every subject, and a consumer any target. */
@@ -177,12 +175,9 @@ function relayedEvents(connection: Connection, namespace: string): EventSource {
   };
 }
 
-function queryErrorOf({ code, message }: NatsError, noResponders: string): QueryError {
-  if (code === (ErrorCode.MaxPayloadExceeded as string))
-    return new QueryError("Invalid", "the request is too large for a NATS message");
-  const causes: Record<string, string> = {
-    [ErrorCode.NoResponders]: noResponders,
-    [ErrorCode.Timeout]: "NATS or the engine did not answer in time",
-  };
-  return new QueryError("Unavailable", message === code ? (causes[code] ?? message) : message);
+function queryErrorOf(error: unknown, unheard: string): QueryError {
+  if (isTooLarge(error)) return new QueryError("Invalid", "the request is too large for a NATS message");
+  if (error instanceof errors.TimeoutError)
+    return new QueryError("Unavailable", "NATS or the engine did not answer in time");
+  return new QueryError("Unavailable", isUnheard(error) ? unheard : faultOf(error));
 }

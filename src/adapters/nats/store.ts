@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { buffer } from "node:stream/consumers";
-import type { ObjectInfo, ObjectStore } from "nats";
+import { Objm, type ObjectInfo, type ObjectStore } from "@nats-io/obj";
 import type { Store } from "../../actors/ports/store.js";
 import type { Connection } from "./connection.js";
 import { scan } from "./streams.js";
@@ -18,7 +18,7 @@ export class NatsStore implements Store {
   ) {}
 
   static async open(connection: Connection, onRefusal: (error: unknown) => never): Promise<NatsStore> {
-    return new NatsStore(connection, await connection.jetStream.views.os(VALUES_BUCKET), onRefusal);
+    return new NatsStore(connection, await new Objm(connection.jetStream).open(VALUES_BUCKET, false), onRefusal);
   }
 
   async write(key: string, content: Uint8Array | AsyncIterable<Uint8Array>): Promise<number> {

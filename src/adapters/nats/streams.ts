@@ -2,18 +2,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import {
   AckPolicy,
   DeliverPolicy,
-  ErrorCode,
-  nanos,
   type ConsumerConfig,
   type ConsumerInfo,
   type JsMsg,
   type MsgRequest,
-  type NatsError,
   type StoredMsg,
-} from "nats";
-import { apiCodeOf, type Connection } from "./connection.js";
-
-const MESSAGE_NOT_FOUND = 10037;
+} from "@nats-io/jetstream";
+import { errors, nanos } from "@nats-io/transport-node";
+import type { Connection } from "./connection.js";
+import { isSilence, isUnheard } from "./errors.js";
 
 /** Messages are up to 1 MiB, and a server cuts off a client that has 64 MiB waiting. */
 const BATCH = 48;
@@ -23,15 +20,12 @@ const PLACEMENT_TRIES = 10;
 const ROUTING_MS = 20;
 
 /** The stream's leader answers, so it is never a replica's stale view. */
-export function storedMessage(
+export async function storedMessage(
   { manager }: Connection,
   stream: string,
   request: MsgRequest | { seq: number; next_by_subj: string },
 ): Promise<StoredMsg | undefined> {
-  return manager.streams.getMessage(stream, request).catch((error: unknown) => {
-    if (apiCodeOf(error) === MESSAGE_NOT_FOUND) return undefined;
-    throw error;
-  });
+  return (await manager.streams.getMessage(stream, request)) ?? undefined;
 }
 
 /** A consumer that lasts for one reading, and costs the server no disk. */
@@ -69,8 +63,8 @@ async function addConsumer(
   if (config.num_replicas !== 1 || !nats.info?.cluster) return consumers.add(stream, config);
   const requests: Promise<ConsumerInfo>[] = [];
   // The first one's time-out says nothing of the later ones.
-  const outlastTimeout = (error: NatsError): Promise<never> =>
-    error.code === (ErrorCode.Timeout as string) ? new Promise(() => {}) : Promise.reject(error);
+  const outlastTimeout = (error: unknown): Promise<never> =>
+    error instanceof errors.TimeoutError ? new Promise(() => {}) : Promise.reject(error);
   let kept: ConsumerInfo | undefined;
   try {
     while (!kept && requests.length < PLACEMENT_TRIES) {
@@ -99,7 +93,7 @@ export async function* pull(
 ): AsyncGenerator<JsMsg> {
   const { jetStream, interrupted } = connection;
   const info = await addConsumer(connection, stream, config);
-  const consumer = jetStream.consumers.getPullConsumerFor(info);
+  const consumer = jetStream.consumers.getConsumerFromInfo(info);
   let remaining = signal ? Infinity : info.num_pending;
   let delivered = 0;
   try {
@@ -121,7 +115,7 @@ export async function* pull(
         }
       } catch (error) {
         // A cluster may confirm a consumer before our server knows the way to it. One that has gone shows below.
-        if ((error as NatsError).code !== (ErrorCode.NoResponders as string)) throw error;
+        if (!isUnheard(error) && !isSilence(error)) throw error;
         await sleep(ROUTING_MS);
       } finally {
         for (const each of [signal, interrupted]) each?.removeEventListener("abort", stop);

@@ -63,7 +63,7 @@ export function errorResponse(error: Error, c: Context): Response {
 /** A parameter that is repeated is one with commas. */
 function queryOf(c: Context): Record<string, string> {
   const given = Object.entries(c.req.queries()).filter(([name]) => name !== "token");
-  return Object.fromEntries(given.map(([name, values]) => [name, values.join(",")]));
+  return Object.fromEntries(given.map(([name, values]) => [name, values!.join(",")]));
 }
 
 async function bodyOf({ body }: Route, c: Context): Promise<unknown> {

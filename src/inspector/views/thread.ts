@@ -20,7 +20,7 @@ export class Thread {
   constructor() {
     this.worker
       .on("message", (reply: Reply) => this.waiting.get(reply.call)?.(reply))
-      .on("error", (error) => (this.ended = `The replay ended: ${error.message}`))
+      .on("error", (error: Error) => (this.ended = `The replay ended: ${error.message}`))
       .on("exit", () => {
         const message = (this.ended ??= "The replay was closed.");
         for (const [call, hear] of this.waiting) hear({ call, error: { code: "Unavailable", message } });
