@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { once } from "node:events";
 import { createServer, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -6,6 +6,7 @@ import { dirname } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
+import { Credentials } from "../../src/adapters/kubernetes/credentials.js";
 import { connectKubernetes } from "../../src/adapters/kubernetes/index.js";
 import { findTarget } from "../../src/adapters/kubernetes/kubeconfig.js";
 import { readChanges } from "../../src/adapters/kubernetes/watch.js";
@@ -66,6 +67,12 @@ test("the kubelet's complaint about a removed container is no part of its logs",
   const cluster = await given((response) => response.end(`héllo\n${complaint}`));
   const logs = await cluster.logs({ ...POD, namespace: "team", name: "p" }, { container: "main", follow: true });
   expect(await text(logs!)).toBe("héllo\n");
+});
+
+test("requests and streams have pools of their own, and only the first has a bound", async () => {
+  const target = findTarget(scratchFiles()("config", kubeconfigOf({ server: "https://127.0.0.1:1" })));
+  const { requests, streams } = (await new Credentials(target).current()).pools;
+  expect([requests.maxSockets, streams.maxSockets]).toEqual([128, Infinity]);
 });
 
 test("a watch reads the same however its bytes are cut, past a bad line and up to its error", async () => {

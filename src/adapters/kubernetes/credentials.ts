@@ -64,18 +64,12 @@ export class Credentials {
   private async renew(): Promise<Access> {
     const { user, expiresAt } = await resolveUser(this.target);
     // One config throughout, and so one set of authenticators: they hold the tokens that they have refreshed.
-    if (!this.access || !user["auth-provider"]) {
-      const users = [{ name: "current", user }];
-      const clusters = [{ name: "current", cluster: this.target.cluster }];
-      const contexts = [{ name: "current", context: { cluster: "current", user: "current" } }];
-      this.config.loadFromString(JSON.stringify({ "current-context": "current", users, clusters, contexts }));
-    }
-    const { ca, cert, key, auth, headers, agent } = await this.requestOptions();
+    if (!this.access || !user["auth-provider"]) this.load(this.config, user);
+    const { ca, cert, key, auth, headers } = await optionsOf(this.config);
     const certificates = JSON.stringify([ca, cert, key]);
     let pools = this.access?.pools;
     if (!pools || certificates !== this.access?.certificates) {
-      const streams = (await this.requestOptions()).agent;
-      pools = { requests: this.pool(agent, REQUEST_CONNECTIONS), streams: this.pool(streams, Infinity) };
+      pools = { requests: await this.pool(user, REQUEST_CONNECTIONS), streams: await this.pool(user, Infinity) };
       for (const outdated of Object.values(this.access?.pools ?? {})) outdated.maxFreeSockets = 0;
       this.closeIdleConnections();
     }
@@ -85,19 +79,29 @@ export class Credentials {
   }
 
   /** The library's agent knows the certificates and the proxy, but makes a connection for each request. */
-  private pool(given: RequestOptions["agent"], maxSockets: number): Agent {
-    const agent = given as HttpsAgent;
+  private async pool(user: Target["user"], maxSockets: number): Promise<Agent> {
+    // A config of its own, since one keeps its first agent for good, whatever certificates it is given later.
+    const config = this.load(new KubeConfig(), { ...user, "auth-provider": undefined });
+    const agent = (await optionsOf(config)).agent as HttpsAgent;
     // Through SOCKS, the certificate of a server that is named by its address would be checked against "localhost".
     const name = agent.options.servername || urlToHttpOptions(new URL(this.target.cluster.server)).hostname!;
     agent.options.checkServerIdentity = (_, certificate) => checkServerIdentity(name, certificate);
     return Object.assign(agent, { keepAlive: true, keepAliveMsecs: 15_000, maxSockets });
   }
 
-  private async requestOptions(): Promise<RequestOptions> {
-    const options: RequestOptions = { timeout: IDLE_CONNECTION_MS };
-    await this.config.applyToHTTPSOptions(options);
-    return options;
+  private load(config: KubeConfig, user: Target["user"]): KubeConfig {
+    const users = [{ name: "current", user }];
+    const clusters = [{ name: "current", cluster: this.target.cluster }];
+    const contexts = [{ name: "current", context: { cluster: "current", user: "current" } }];
+    config.loadFromString(JSON.stringify({ "current-context": "current", users, clusters, contexts }));
+    return config;
   }
+}
+
+async function optionsOf(config: KubeConfig): Promise<RequestOptions> {
+  const options: RequestOptions = { timeout: IDLE_CONNECTION_MS };
+  await config.applyToHTTPSOptions(options);
+  return options;
 }
 
 /** Turns a token file or a plugin into the token or certificate that it gives now. */
