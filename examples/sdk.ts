@@ -1,4 +1,4 @@
-// Builds a workflow with types, runs it, and prints its outputs: npx tsx examples/sdk.ts
+// Builds a workflow with types, runs it, and prints its outputs: node examples/sdk.ts
 import { cel, connect, stringifyJson, WorkflowBuilder } from "sortie";
 
 const shell = (script: string) => ({ image: "busybox:1.37", command: ["sh", "-c", script] });

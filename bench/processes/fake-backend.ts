@@ -1,12 +1,13 @@
 // Loaded ahead of `sortie up`. It takes the place of the Kubernetes adapter's module, and answers the benchmark's probes.
 import { writeFileSync } from "node:fs";
 import { Session } from "node:inspector/promises";
-import { register } from "node:module";
+import { registerHooks } from "node:module";
 import { FakeCluster, refOf } from "../../test/support/fake-cluster.js";
 
-const hook = `export const resolve = (name, context, next) =>
-  next(name.endsWith("/adapters/kubernetes/index.js") ? ${JSON.stringify(import.meta.url)} : name, context);`;
-register(`data:text/javascript,${encodeURIComponent(hook)}`);
+registerHooks({
+  resolve: (name, context, next) =>
+    next(name.endsWith("/adapters/kubernetes/index.js") ? import.meta.url : name, context),
+});
 
 const cluster = new FakeCluster({
   decide: (pod) => ({ type: pod.spec.containers[0]!.command?.[0] === "sleep" ? "run" : "succeed" }),

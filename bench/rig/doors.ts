@@ -48,12 +48,6 @@ async function runAll(documents: Named[], submit: Door["submit"], wait: (name: s
   await many(documents.length, () => wait(documents[awaited++]!.metadata.name));
 }
 
-async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
-  const list: Item[] = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
-
 export function natsDoor(sortie: Sortie): Door {
   const { nats, namespace } = sortie;
   const submit = (document: Named, until = "run.accepted") => {
@@ -84,7 +78,7 @@ export function sdkDoor(client: Client): Door {
     recover: async (name, set) => client.wait(await client.recover(name, { set })),
     why: (name) => client.why(name),
     logs: (name) => buffer(client.logs(name)),
-    list: ([key, value]) => all(client.list({ labels: { [key]: value } })),
+    list: ([key, value]) => Array.fromAsync(client.list({ labels: { [key]: value } })),
     pools: () => client.pools(),
     cacheEntries: (run) => client.cacheEntries({ run }),
     upload: (path) => client.upload(path),

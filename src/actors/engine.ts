@@ -47,18 +47,17 @@ export interface EngineOptions {
 
 /** One replica. It stands by until it has the lease, leads until it loses it, and stands by again. */
 export class Engine {
+  private readonly firstTerm = Promise.withResolvers<void>();
   /** Resolves when it first leads. */
-  readonly leading: Promise<void>;
+  readonly leading = this.firstTerm.promise;
   private readonly stopping = new AbortController();
   private readonly running: Promise<void>;
-  private onLeading!: () => void;
   private retention: Retention | undefined;
 
   constructor(
     private readonly ports: Ports,
     private readonly options: EngineOptions,
   ) {
-    this.leading = new Promise((resolve) => (this.onLeading = resolve));
     this.running = this.campaign();
   }
 
@@ -200,7 +199,7 @@ export class Engine {
       metrics.gauge(() => [["leader", Number(lease.isHeld)], ...readingsOf(services, watcher)], signal);
       void retention.keepUp();
       this.retention = retention;
-      this.onLeading();
+      this.firstTerm.resolve();
       for (;;) {
         await sleep(clock, durationMs(config.sweepInterval ?? DEFAULT_SWEEP_INTERVAL), signal);
         if (signal.aborted) break;

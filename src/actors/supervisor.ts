@@ -1,7 +1,6 @@
 import pLimit from "p-limit";
 import { PluginStateError } from "../plugins/registry.js";
 import { publicEvent } from "../spec/events.js";
-import { extended } from "../spec/objects.js";
 import type { RunId, Summary } from "../spec/summary.js";
 import { messageOf } from "../spec/text.js";
 import { backoff } from "./backoff.js";
@@ -138,7 +137,7 @@ export class Supervisor implements HostListener {
     }
     this.services.signal.throwIfAborted();
     this.services.metrics.count("runsAccepted");
-    const slot = this.newSlot(extended(run.id, { kind: run.kind, createdAt: run.createdAt }));
+    const slot = this.newSlot({ ...run.id, kind: run.kind, createdAt: run.createdAt });
     // Until it is on the roster, the unacknowledged submission is what finds the run again after a crash.
     const enrolled = this.roster.set(keyOf(run.id), slot.entry);
     slot.current = host;

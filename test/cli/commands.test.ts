@@ -157,16 +157,16 @@ test("an exported log replays to the live summary with no engine, and --verify f
 test("a command that only talks to the engine loads none of the engine's libraries", async () => {
   const hooks = box.write(
     "hooks.mjs",
-    `export async function load(url, context, next) {
-       const module = await next(url, context);
+    `import { registerHooks } from "node:module";
+     registerHooks({ load(url, context, next) {
+       const module = next(url, context);
        // A bundle has the path of each of its parts in a comment.
        const found = /node_modules.(xstate|zod|yaml|pino|hono|@kubernetes|@marcbachmann|@aws-sdk)/.exec(url + module.source);
        if (found) throw new Error("loaded " + found[1]);
        return module;
-     }`,
+     } });`,
   );
-  const register = box.write("register.mjs", `import { register } from "node:module"; register("file://${hooks}");`);
-  const env = { NODE_OPTIONS: `--import ${register}` };
+  const env = { NODE_OPTIONS: `--import ${hooks}` };
   expect(await box.sortie(["list", "-n", "empty", "--json"], { env })).toMatchObject({ code: 0, stdout: "[]\n" });
   expect((await box.sortie(["wait", "absent"], { env })).stderr).toMatch(/^error: .*absent/);
   expect((await box.sortie(["validate", "-"], { env })).stderr).toContain("loaded");

@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { afterEach, expect, test, vi } from "vitest";
 import { decode, escapeJson, escapeText } from "../../src/cli/terminal/escape.js";
 import { Output } from "../../src/cli/terminal/output.js";
@@ -55,13 +55,13 @@ test("however bytes are cut into chunks, they are escaped alike", async () => {
   await fc.assert(property, { seed: 1 });
 });
 
-test("escaped JSON has no control character and the same value", () => {
+test("escaped JSON has no control character and the same value", async () => {
   const property = fc.property(hostile, (text) => {
     const json = escapeJson(JSON.stringify({ text }, null, 2));
     expect(json).not.toMatch(CONTROL);
     expect(JSON.parse(json)).toEqual({ text });
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });
 
 test("the status line never erases a line of logs that is half written", async () => {

@@ -14,17 +14,11 @@ afterAll(async () => {
   await box.remove();
 });
 
-async function all<Item>(items: AsyncIterable<Item>): Promise<Item[]> {
-  const list = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
-
 test("YAML text runs, and its events can be read from their start afterwards", async () => {
   const text = "apiVersion: sortie.dev/v1\nkind: Task\nmetadata: {name: text}\nspec: {image: x, command: ['true']}";
   const run = await sortie.run(text);
   expect(run.phase).toBe("Succeeded");
-  const types = (await all(sortie.events("text"))).map(({ type }) => type);
+  const types = (await Array.fromAsync(sortie.events("text"))).map(({ type }) => type);
   expect([types[0], types.at(-1)]).toEqual(["dev.sortie.run.accepted", "dev.sortie.run.finished"]);
   expect(await sortie.submit(text)).toMatchObject({ uid: run.uid, duplicate: true });
   expect(await sortie.run(text)).toMatchObject({ uid: run.uid, phase: "Succeeded" });
@@ -35,7 +29,7 @@ test("errors have codes", async () => {
   await expect(sortie.submit(task("taken", "false"))).rejects.toMatchObject({ name: "SortieError", code: "NameTaken" });
   await expect(sortie.submit(task("bad", "true", { retrys: 1 }))).rejects.toMatchObject({ code: "InvalidDocument" });
   await expect(sortie.wait("absent")).rejects.toMatchObject({ name: "SortieError", code: "NotFound" });
-  await expect(all(sortie.logs("absent"))).rejects.toMatchObject({ name: "SortieError", code: "NotFound" });
+  await expect(Array.fromAsync(sortie.logs("absent"))).rejects.toMatchObject({ name: "SortieError", code: "NotFound" });
   await expect(sortie.scale("taken", 2)).rejects.toMatchObject({ code: "NotApplicable" });
   await expect(connect({ stateDir: box.path("nothing") })).rejects.toMatchObject({ code: "Unavailable" });
 });
@@ -45,7 +39,7 @@ test("many submits at once each get their own run, and list pages through them a
   const runs = await Promise.all(Array.from({ length: 230 }, () => sortie.run(empty)));
   const names = runs.map(({ name }) => name).sort();
   expect(new Set(names).size).toBe(230);
-  expect((await all(sortie.list({ namespace: "many" }))).map(({ name }) => name).sort()).toEqual(names);
+  expect((await Array.fromAsync(sortie.list({ namespace: "many" }))).map(({ name }) => name).sort()).toEqual(names);
 });
 
 test("items past the document limit go in parts and stay data, and large outputs come back whole", async () => {

@@ -32,7 +32,7 @@ async function shell(scripts: string[], files: Record<string, string | object> =
   const links = {
     examples: "examples",
     "node_modules/sortie": ".",
-    "node_modules/nats": "node_modules/nats",
+    "node_modules/@nats-io": "node_modules/@nats-io",
     "node_modules/.bin/sortie": "dist/bin/sortie.js",
   };
   for (const [link, target] of Object.entries(links)) symlinkSync(resolve(target), box.path(link));

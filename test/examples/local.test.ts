@@ -52,6 +52,6 @@ test.runIf(LONG)("scoring.yaml at its full size", () => checkScoring(stage, {}),
 
 test("sdk.ts runs", async () => {
   const env = { ...process.env, SORTIE_NATS_URL: natsUrl };
-  const { stdout } = await promisify(execFile)(process.execPath, ["--import", "tsx", pathOf("sdk.ts")], { env });
+  const { stdout } = await promisify(execFile)(process.execPath, [pathOf("sdk.ts")], { env });
   expect(JSON.parse(stdout)).toEqual({ letters: 3, greeting: "Succeeded" });
 });

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { fromBinary } from "@bufbuild/protobuf";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { LiteralMapSchema } from "../../src/flyte/idl/core/literals_pb.js";
 import { readPackage } from "../../src/flyte/package.js";
@@ -69,12 +69,12 @@ const { packable } = fc.letrec<{ packable: Packable }>((tie) => ({
   ),
 }));
 
-test("any dict keeps its bytes through JSON", () => {
+test("any dict keeps its bytes through JSON", async () => {
   const property = fc.property(packable, (value) => {
     const bytes = pack(new Map([["value", value]]));
     expect(pack(packableOf(throughLog(plainOf(unpack(bytes))))).toString("hex")).toBe(bytes.toString("hex"));
   });
-  fc.assert(property, { seed: 1, numRuns: 500 });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test.each([

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { beforeAll, describe, expect, test } from "vitest";
 import { hasIndex, indexSetOf, rangesOf } from "../../src/machines/array/index-set.js";
 import { arrayBehaviour } from "../../src/machines/array/intent.js";
@@ -85,7 +85,7 @@ test.for([
   expect(planOf({ minSuccessRatio }, size, DEFAULTS).minSuccesses).toBe(needed);
 });
 
-test("an index set, and its ranges, hold just the indexes that they were given", () => {
+test("an index set, and its ranges, hold just the indexes that they were given", async () => {
   const holdsJust = (members: boolean[]) => {
     const indexes = members.flatMap((isMember, index) => (isMember ? [index] : []));
     const set = JSON.parse(JSON.stringify(indexSetOf(members.length, (index) => members[index]!)));
@@ -94,7 +94,7 @@ test("an index set, and its ranges, hold just the indexes that they were given",
     expect(candidates.filter((index) => hasIndex(set, index))).toEqual(indexes);
     expect(candidates.filter((index) => ranges.some(([from, to]) => from <= index && index <= to))).toEqual(indexes);
   };
-  fc.assert(fc.property(fc.array(fc.boolean(), { maxLength: 40, size: "max" }), holdsJust), { seed: 1 });
+  await fc.assert(fc.property(fc.array(fc.boolean(), { maxLength: 40, size: "max" }), holdsJust), { seed: 1 });
 });
 
 describe("in every state that can be reached", () => {

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { createActor } from "xstate";
 import { FairQueue, type Request } from "../../src/machines/pool/fair-queue.js";
@@ -143,7 +143,7 @@ describe("the fair queue", () => {
     expect(read.size).toBe(3);
   });
 
-  test("foretells the order in which it serves", () => {
+  test("foretells the order in which it serves", async () => {
     const anyRequest = fc.record({
       namespace: fc.constantFrom("a", "b", "constructor"),
       run: fc.constantFrom("x", "y"),
@@ -164,6 +164,8 @@ describe("the fair queue", () => {
       }
       expect(queue.peek(used)).toBeUndefined();
     };
-    fc.assert(fc.property(fc.array(anyRequest, { maxLength: 20, size: "max" }), fc.nat(5), foretells), { seed: 1 });
+    await fc.assert(fc.property(fc.array(anyRequest, { maxLength: 20, size: "max" }), fc.nat(5), foretells), {
+      seed: 1,
+    });
   });
 });

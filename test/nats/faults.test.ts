@@ -2,17 +2,7 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { connectRemote } from "../../src/adapters/nats/remote.js";
 import { scan } from "../../src/adapters/nats/streams.js";
 import { STREAMS, SUBJECTS, VALUES_BUCKET } from "../../src/adapters/nats/subjects.js";
-import {
-  all,
-  appendAll,
-  bodiesOf,
-  consume,
-  eventually,
-  fresh,
-  range,
-  started,
-  term,
-} from "../support/port-contracts.js";
+import { appendAll, bodiesOf, consume, eventually, fresh, range, started, term } from "../support/port-contracts.js";
 import { readBytes } from "../support/store-contract.js";
 import { portsBehindRelay, relayTo, useNats } from "./support.js";
 
@@ -31,18 +21,33 @@ describe("a reading whose first request finds nobody", () => {
     const log = fresh();
     await rig.ports.journal.append(log, "kept", 0, new AbortController().signal);
     const { consumers } = rig.client.jetStream;
-    const consumerFor = consumers.getPullConsumerFor.bind(consumers);
-    const spy = vi.spyOn(consumers, "getPullConsumerFor").mockImplementation((info) => {
+    const consumerFor = consumers.getConsumerFromInfo.bind(consumers);
+    const spy = vi.spyOn(consumers, "getConsumerFromInfo").mockImplementation((info) => {
       const [real, absent] = [consumerFor(info), consumerFor({ ...info, name: "absent" })];
       vi.spyOn(real, "fetch").mockImplementationOnce((options) => absent.fetch(options));
       return isGone ? absent : real;
     });
     onTestFinished(() => spy.mockRestore());
-    return (await all(scan(rig.client, STREAMS.log, SUBJECTS.log(log), 1))).map((message) => message.string());
+    return (await Array.fromAsync(scan(rig.client, STREAMS.log, SUBJECTS.log(log), 1))).map((message) =>
+      message.string(),
+    );
   }
 
   test("asks again", async () => expect(await read(false)).toEqual(["kept"]));
   test("fails where the consumer has gone", () => expect(read(true)).rejects.toThrow("consumer not found"));
+});
+
+test("a reading outlasts a reader that stands still", async () => {
+  const [log, bodies] = [fresh(), range(60).map(String)];
+  await appendAll(rig.ports.journal, log, bodies);
+  // The client listens for a pull's heartbeats by an interval.
+  vi.useFakeTimers({ toFake: ["setInterval", "clearInterval", "Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const reading = scan(rig.client, STREAMS.log, SUBJECTS.log(log), 1);
+  const first = (await reading.next()).value;
+  await rig.client.nats.flush();
+  vi.advanceTimersByTime(60_000);
+  expect([first, ...(await Array.fromAsync(reading))].map((message) => message.string())).toEqual(bodies);
 });
 
 describe("an append", () => {
@@ -174,7 +179,7 @@ test("a stored value that is cut off on its way fails, or arrives whole", async 
   await rig.ports.natsStore.write(key, value);
   const content = (await far.natsStore.read(key))!;
   far.hangUp();
-  const read = await all(content).then(
+  const read = await Array.fromAsync(content).then(
     (chunks) => Buffer.concat(chunks).length,
     () => "failed",
   );

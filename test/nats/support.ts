@@ -6,7 +6,7 @@ import { openNats, type NatsPorts } from "../../src/adapters/nats/index.js";
 import { scan } from "../../src/adapters/nats/streams.js";
 import { STREAMS, SUBJECTS } from "../../src/adapters/nats/subjects.js";
 import { startNats, type TestNats } from "../support/nats.js";
-import { all, type PortsUnderTest } from "../support/port-contracts.js";
+import { type PortsUnderTest } from "../support/port-contracts.js";
 
 const silent = { debug() {}, info() {}, warn() {}, error() {} };
 
@@ -22,7 +22,9 @@ export function useNats() {
         (await client.jetStream.publish(subject, body, { msgID, timeout: 60_000 })).seq,
       unacknowledged: async () => (await client.manager.streams.info(STREAMS.inbox)).state.messages,
       eventsOf: async (namespace) =>
-        (await all(scan(client, STREAMS.events, SUBJECTS.events(namespace, "*"), 1))).map((each) => each.json()),
+        (await Array.fromAsync(scan(client, STREAMS.events, SUBJECTS.events(namespace, "*"), 1))).map((each) =>
+          each.json(),
+        ),
     };
   });
   afterAll(async () => {

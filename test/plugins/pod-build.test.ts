@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import type { BuildContext } from "../../src/plugins/plugin.js";
 import { podPlugin } from "../../src/plugins/pod/index.js";
@@ -96,7 +96,7 @@ describe("labels", () => {
     expect(JSON.parse(annotations!["data.sortie.dev/original-labels"]!)).toEqual(odd);
   });
 
-  test("any texts become valid and stay distinct", () => {
+  test("any texts become valid and stay distinct", async () => {
     const texts = fc.uniqueArray(
       fc
         .tuple(
@@ -110,7 +110,7 @@ describe("labels", () => {
       expect(new Set(Object.values(labels!)).size).toBe(values.length);
       for (const part of Object.entries(labels!).flat()) expect(part).toMatch(NAME);
     });
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 });
 

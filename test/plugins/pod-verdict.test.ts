@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { podPlugin, podVerdict, type PodState } from "../../src/plugins/pod/index.js";
 import { trimPod } from "../../src/plugins/pod/trim.js";
@@ -73,7 +73,7 @@ describe("the rules", () => {
     expect(judge(name, { permanentExitCodes }).verdict.phase).toBe(phase);
   });
 
-  test("any value in any place of a pod still gets a verdict", () => {
+  test("any value in any place of a pod still gets a verdict", async () => {
     const damage = (value: any, path: number[], junk: unknown): unknown => {
       const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
       if (path.length === 0 || keys.length === 0) return junk;
@@ -89,7 +89,7 @@ describe("the rules", () => {
         expect([...TERMINAL, "queued", "initializing", "running", "unknown"]).toContain(verdict.phase);
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 5000 });
+    await fc.assert(property, { seed: 1, numRuns: 5000 });
   });
 });
 

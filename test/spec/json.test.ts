@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import {
   canonicalJson,
@@ -24,16 +24,16 @@ const { json } = fc.letrec((tie) => ({
   ),
 }));
 
-test("every value survives a round trip, however it is written", () => {
+test("every value survives a round trip, however it is written", async () => {
   const property = fc.property(json, (value) => {
     for (const text of [stringifyJson(value), stringifyJson(value, 2), canonicalJson(value)]) {
       expect(parseJson(text)).toEqual(value);
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 1000 });
 });
 
-test("exactly what the native parser refuses is refused", () => {
+test("exactly what the native parser refuses is refused", async () => {
   const accepts = (parse: (text: string) => unknown, text: string) => {
     try {
       return parse(text) !== undefined;
@@ -47,7 +47,7 @@ test("exactly what the native parser refuses is refused", () => {
     fc.pre(!/e-?\d{3}/.test(text));
     expect(accepts(parseJson, text)).toBe(accepts(JSON.parse, text));
   });
-  fc.assert(property, { seed: 1, numRuns: 5000 });
+  await fc.assert(property, { seed: 1, numRuns: 5000 });
 });
 
 test.each([

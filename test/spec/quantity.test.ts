@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { formatBytes, parseQuantity } from "../../src/spec/quantity.js";
 
@@ -17,7 +17,7 @@ test.each(["", "1K", "1gi", "1GB", "1 Gi", "Gi", "1e", "-1", -1, NaN])("%j is no
   expect(parseQuantity(quantity)).toBeUndefined();
 });
 
-test("bytes are written in the largest exact unit", () => {
+test("bytes are written in the largest exact unit", async () => {
   expect([0, 1500, 1.2, 2 ** 29, 1.5 * 2 ** 30, 2e9].map(formatBytes)).toEqual([
     "0",
     "1500",
@@ -29,5 +29,5 @@ test("bytes are written in the largest exact unit", () => {
   const property = fc.property(fc.nat(2 ** 20), fc.constantFrom(1, 1000, 2 ** 20, 1e9), (count, unit) => {
     expect(parseQuantity(formatBytes(count * unit))).toBe(count * unit);
   });
-  fc.assert(property, { seed: 1 });
+  await fc.assert(property, { seed: 1 });
 });

@@ -1,5 +1,5 @@
 import { readFileSync } from "node:fs";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { stringifyJson, WholeFloat } from "../../src/spec/json.js";
 import { LIMITS } from "../../src/spec/limits.js";
@@ -236,7 +236,7 @@ describe("errors", () => {
     ).toBeUndefined();
   });
 
-  test("are one short, printable line for any damage to a file", () => {
+  test("are one short, printable line for any damage to a file", async () => {
     const damage = fc.constantFrom(
       "",
       "\n",
@@ -263,7 +263,7 @@ describe("errors", () => {
         expect((error as Error).message).toMatch(/^\d+:\d+: \P{Cc}{1,1500}$/u);
       }
     });
-    fc.assert(property, { seed: 1, numRuns: 1000 });
+    await fc.assert(property, { seed: 1, numRuns: 1000 });
   });
 });
 

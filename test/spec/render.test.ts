@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { PermanentError } from "../../src/spec/failure.js";
 import { WholeFloat, type Json } from "../../src/spec/json.js";
@@ -107,7 +107,7 @@ test.each([
   expect(renderText(template, { namespace: "a", run: { namespace: "b" } })).toBe(text);
 });
 
-test("a literal stays data, whatever it holds", () => {
+test("a literal stays data, whatever it holds", async () => {
   const text = fc.array(fc.constantFrom("${{", "}}", "$", "{", "'", "\\", " item ")).map((each) => each.join(""));
   const property = fc.property(text, text, (key, value) => {
     const inputs = { a: [{ [key]: value }] };
@@ -118,7 +118,7 @@ test("a literal stays data, whatever it holds", () => {
     expect(renderInputs(spec, {})).toEqual(inputs);
     expect(renderInputs(spec, {}).a).toBe(renderInputs(spec, {}).a);
   });
-  fc.assert(property, { seed: 1, numRuns: 300 });
+  await fc.assert(property, { seed: 1, numRuns: 300 });
 });
 
 test.each<[string, Json, string]>([

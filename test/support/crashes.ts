@@ -1,5 +1,5 @@
 import { jetstream } from "@nats-io/jetstream";
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { connect } from "@nats-io/transport-node";
 import type { TestContext } from "vitest";
 import { eventually, LONG, taskOf } from "./engine.js";

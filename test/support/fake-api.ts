@@ -2,7 +2,6 @@ import type { Clock } from "../../src/actors/ports/clock.js";
 import { ClusterError, WATCH_QUIET_MS } from "../../src/actors/ports/cluster.js";
 import type { Change, ExactRef, Page, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
 import type { Resource, ResourceKind } from "../../src/spec/kubernetes.js";
-import { extended } from "../../src/spec/objects.js";
 
 const HISTORY = 20_000;
 
@@ -43,7 +42,7 @@ export class FakeApi {
   /** Removes it instead, once its deletion waits for nothing. */
   put(next: Resource): Resource {
     const { namespace, name, deletionTimestamp, deletionGracePeriodSeconds, finalizers } = next.metadata;
-    const resource = { ...next, metadata: extended(next.metadata, { resourceVersion: String(++this.version) }) };
+    const resource = { ...next, metadata: { ...next.metadata, resourceVersion: String(++this.version) } };
     const isGone = deletionTimestamp !== undefined && !deletionGracePeriodSeconds && !finalizers?.length;
     if (isGone) this.table(resource).delete(`${namespace}/${name}`);
     else this.table(resource).set(`${namespace}/${name}`, resource);

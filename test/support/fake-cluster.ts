@@ -11,7 +11,6 @@ import type {
 } from "../../src/actors/ports/cluster.js";
 import { systemClock } from "../../src/adapters/clock.js";
 import { FINALIZER, POD, type Pod, type Resource, type ResourceKind } from "../../src/spec/kubernetes.js";
-import { extended } from "../../src/spec/objects.js";
 import { FakeApi, refOf } from "./fake-api.js";
 import { FakeDeployments, isPipelines } from "./fake-deployments.js";
 import { hasEnded, occupiesNode, PodCensus, statusFor, stoppedStatus, succeedAtOnce, timestamp } from "./fates.js";
@@ -150,10 +149,10 @@ export class FakeCluster implements Cluster {
       throw new ClusterError(422, `${ref.kind} "${ref.name}" is invalid: metadata.name: Invalid value`);
     }
     if (this.api.get(ref)) throw new ClusterError(409, `${ref.kind} "${ref.name}" already exists`);
-    const metadata = extended(resource.metadata, { uid: ref.uid, creationTimestamp: timestamp(this.clock.now()) });
+    const metadata = { ...resource.metadata, uid: ref.uid, creationTimestamp: timestamp(this.clock.now()) };
     if (isPipelines(resource)) metadata.generation = 1;
     if (!isPod(resource)) return this.api.put({ ...resource, metadata });
-    const pod = this.api.put(extended(resource, { metadata, status: { phase: "Pending" } })) as Pod;
+    const pod = this.api.put({ ...resource, metadata, status: { phase: "Pending" } }) as Pod;
     this.seen.add(pod);
     this.clock.soon(() => {
       const metadata = this.exactly(ref)?.metadata;
@@ -204,7 +203,7 @@ export class FakeCluster implements Cluster {
     void fate.next?.then((next) => this.tell(pod, next));
     const status = statusFor(pod, fate, this.clock.now());
     if (!status) return;
-    const spec = occupiesNode(fate) ? extended(pod.spec, { nodeName: "stand-in" }) : pod.spec;
+    const spec = occupiesNode(fate) ? { ...pod.spec, nodeName: "stand-in" } : pod.spec;
     this.update(ref, () => ({ ...pod, spec, status }));
     if (pod.metadata.deletionTimestamp) this.stopContainers(ref);
     if (fate.type === "preempt") this.remove(ref);
@@ -272,7 +271,7 @@ export class FakeCluster implements Cluster {
     const deletionTimestamp = timestamp(askedAt + graceSeconds * 1000);
     return {
       ...resource,
-      metadata: extended(resource.metadata, { deletionTimestamp, deletionGracePeriodSeconds: graceSeconds }),
+      metadata: { ...resource.metadata, deletionTimestamp, deletionGracePeriodSeconds: graceSeconds },
     };
   }
 

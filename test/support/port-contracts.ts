@@ -31,13 +31,8 @@ export function term() {
   return controller;
 }
 
-export async function all<T>(items: AsyncIterable<T>) {
-  const list = [];
-  for await (const item of items) list.push(item);
-  return list;
-}
-
-export const bodiesOf = async (journal: Journal, log: string) => (await all(journal.read(log))).map(({ body }) => body);
+export const bodiesOf = async (journal: Journal, log: string) =>
+  (await Array.fromAsync(journal.read(log))).map(({ body }) => body);
 
 /** Gives the revisions. */
 export async function appendAll(journal: Journal, log: string, bodies: string[]) {
@@ -99,7 +94,7 @@ function journalContract(journal: () => Journal) {
       appendAll(journal(), `${log}.inner`, ["a", "b"]),
     ]);
     const entries = bodies.map((body, at) => ({ body, revision: revisions[at] }));
-    expect([await all(journal().read(log)), await journal().last(log)]).toEqual([entries, entries[2]]);
+    expect([await Array.fromAsync(journal().read(log)), await journal().last(log)]).toEqual([entries, entries[2]]);
   });
 
   test("fences a writer that is behind, ahead or takes the log for new", async () => {
@@ -224,8 +219,8 @@ function bulletinContract(ports: () => PortsUnderTest) {
     const runs = [settledRun(namespace, "a"), settledRun(namespace, "b"), settledRun(namespace, "a", 2)];
     for (const run of runs) await bulletin.file(run, term().signal);
     expect([await bulletin.find(namespace, "a"), await bulletin.find(namespace, "c")]).toEqual([runs[2], undefined]);
-    expect((await all(bulletin.browse(namespace))).map(({ run }) => run)).toEqual([runs[2], runs[1]]);
-    expect(await all(bulletin.browse(fresh()))).toEqual([]);
+    expect((await Array.fromAsync(bulletin.browse(namespace))).map(({ run }) => run)).toEqual([runs[2], runs[1]]);
+    expect(await Array.fromAsync(bulletin.browse(fresh()))).toEqual([]);
   });
 
   test("browses backwards from any position, among other namespaces' runs", async () => {
@@ -233,7 +228,10 @@ function bulletinContract(ports: () => PortsUnderTest) {
     const namespaceOf = (at: number) => (at % 100 === 0 ? rare : common);
     await Promise.all(range(500).map((at) => bulletin.file(settledRun(namespaceOf(at), String(at)), signal)));
     const browse = async (namespace?: string, position?: number) =>
-      (await all(bulletin.browse(namespace, position))).map((each) => ({ ...each, at: Number(each.run.summary.name) }));
+      (await Array.fromAsync(bulletin.browse(namespace, position))).map((each) => ({
+        ...each,
+        at: Number(each.run.summary.name),
+      }));
     const everything = (await browse()).slice(0, 500);
     expect(everything.map(({ at }) => at)).toEqual(range(500).reverse());
     expect(Math.abs(everything[0]!.filedAt - Date.now())).toBeLessThan(3_600_000);

@@ -1,4 +1,4 @@
-import fc from "fast-check";
+import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import type { NodeSummary } from "../../src/spec/summary.js";
 import { idOf, ROUGH, World } from "../support/world.js";

@@ -7,7 +7,6 @@ import { WORKING_DIRECTORY_ANNOTATION } from "../../spec/document.js";
 import { PermanentError } from "../../spec/failure.js";
 import type { StagePlan } from "../../spec/files.js";
 import type { PodTemplate, Resource } from "../../spec/kubernetes.js";
-import { extended } from "../../spec/objects.js";
 import { renderTask } from "../../spec/render.js";
 import { pluginIdOf, type Task } from "../../spec/task.js";
 import { messageOf } from "../../spec/text.js";
@@ -38,7 +37,7 @@ export async function build(job: Job<"task">, attempt: number): Promise<Blueprin
     );
   }
   const { scope, inputs } = await scopesOf(job).task(execution);
-  const task = extended(renderTask(template, extended(scope, { attempt })), { inputs });
+  const task = { ...renderTask(template, { ...scope, attempt }), inputs };
   const id = attemptIdOf(job, attempt);
   const name = resourceName(id);
   const systemFailures = failuresBlamedOn(context, "system");

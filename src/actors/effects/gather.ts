@@ -49,8 +49,7 @@ function transpose(shards: (JsonObject | undefined)[]): JsonObject {
   const lists = new Map<string, Json[]>();
   for (const [index, outputs] of shards.entries()) {
     for (const [name, value] of Object.entries(outputs ?? {})) {
-      if (!lists.has(name)) lists.set(name, newList(lists.size, shards.length));
-      lists.get(name)![index] = value;
+      lists.getOrInsertComputed(name, () => newList(lists.size, shards.length))[index] = value;
     }
   }
   return Object.fromEntries(lists);

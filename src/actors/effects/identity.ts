@@ -10,7 +10,6 @@ import {
   type Resource,
 } from "../../spec/kubernetes.js";
 import { DNS_LABEL } from "../../spec/fields.js";
-import { extended } from "../../spec/objects.js";
 import type { RunId } from "../../spec/summary.js";
 import type { AttemptResource } from "../../machines/task/types.js";
 import type { ExactRef } from "../ports/cluster.js";
@@ -64,17 +63,19 @@ export function markAsOurs(
   const { metadata = {} } = resource;
   return {
     ...resource,
-    metadata: extended(metadata, {
+    metadata: {
+      ...metadata,
       name,
       namespace: id.namespace,
-      labels: extended(metadata.labels ?? {}, runLabels(id, installation)),
-      annotations: extended(metadata.annotations ?? {}, {
+      labels: { ...metadata.labels, ...runLabels(id, installation) },
+      annotations: {
+        ...metadata.annotations,
         [EXECUTION_ANNOTATION]: id.path,
         [ATTEMPT_ANNOTATION]: String(id.attempt),
         ...annotations,
-      }),
+      },
       finalizers: [...(metadata.finalizers ?? []), FINALIZER],
-    }),
+    },
   };
 }
 

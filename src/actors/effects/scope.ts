@@ -3,7 +3,6 @@ import { phaseOfEnd } from "../../machines/workflow/summary.js";
 import { GENERATOR } from "../../machines/workflow/types.js";
 import { referencesOf } from "../../spec/expressions/check.js";
 import { parseJson, stringifyJson, type Json, type JsonObject } from "../../spec/json.js";
-import { extended } from "../../spec/objects.js";
 import { renderArray, renderInputs, type Scope } from "../../spec/render.js";
 import type { ArrayFields, TaskTemplate } from "../../spec/task.js";
 import { bindInputs } from "../../spec/workflow/bind.js";
@@ -44,7 +43,7 @@ export class Scopes {
     const { parent, unit, key } = execution;
     if (!parent) return this.base;
     if (key === GENERATOR || unit.sharded) return this.outer(parent);
-    if (!parent.is("workflow")) return extended(await this.outer(parent), await this.shard(execution));
+    if (!parent.is("workflow")) return { ...(await this.outer(parent)), ...(await this.shard(execution)) };
     return execution.remember("outer", () =>
       this.within(parent, outerParts(unit.node), graphIn(parent.context).get(key)!.isFinal),
     );
@@ -96,10 +95,10 @@ export class Scopes {
   /** What a task's expressions see, but for `attempt`, and the inputs that are its own to be given as a file. */
   async task(execution: Execution): Promise<{ scope: Scope; inputs: JsonObject | undefined }> {
     const { task, sharded, definition } = execution.unit;
-    const outer = extended(await this.around(execution), sharded ? await this.shard(execution) : {});
+    const outer = { ...(await this.around(execution)), ...(sharded ? await this.shard(execution) : {}) };
     const own = task!.inputs === undefined ? undefined : renderInputs(task!, outer);
     const all = merged(outer.inputs as JsonObject | undefined, own);
-    return { scope: extended(outer, { inputs: all }), inputs: definition && Object.keys(all).length > 0 ? all : own };
+    return { scope: { ...outer, inputs: all }, inputs: definition && Object.keys(all).length > 0 ? all : own };
   }
 
   /** What the fields of an array as a whole see. */

@@ -1,7 +1,6 @@
 import { createHash } from "node:crypto";
 import { WORKING_DIRECTORY_ANNOTATION, type Document } from "../../spec/document.js";
 import { canonicalJson } from "../../spec/json.js";
-import { extended } from "../../spec/objects.js";
 import type { InboxMessage } from "../ports/inbox.js";
 
 /** Kubernetes' own for generated names: with no vowels, they spell no words. */
@@ -26,7 +25,7 @@ export function uidOf(hash: Buffer): string {
 /** Equal for documents that mean the same, whether they name their namespace and wherever they were sent from. */
 export function digestOf(document: Document): string {
   const { [WORKING_DIRECTORY_ANNOTATION]: _directory, ...annotations } = document.metadata.annotations ?? {};
-  const metadata = extended(document.metadata, { namespace: undefined, annotations });
+  const metadata = { ...document.metadata, namespace: undefined, annotations };
   return createHash("sha256")
     .update(canonicalJson({ ...document, metadata }))
     .digest("hex")

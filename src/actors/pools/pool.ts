@@ -124,12 +124,11 @@ export class Pool {
       holders: new Map<string, TokenShare[]>(),
     });
     while (!positions.has(key)) positions.set((order.next().value as Request).key, positions.size + 1);
-    if (!holders.has(namespace)) holders.set(namespace, this.holdersSeenFrom(namespace));
     return {
       name: this.name,
       size: this.context.size,
       position: positions.get(key)!,
-      holders: holders.get(namespace)!,
+      holders: holders.getOrInsertComputed(namespace, () => this.holdersSeenFrom(namespace)),
     };
   }
 

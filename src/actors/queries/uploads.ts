@@ -57,9 +57,8 @@ class Upload {
   offset = 0;
   private readonly hash = createHash("sha256");
   private readonly written: Promise<unknown>;
-  private hand!: (piece: Uint8Array | "end" | Error) => void;
-  private next = this.expect();
-  private onTaken = (): void => {};
+  private next = Promise.withResolvers<Uint8Array | "end" | Error>();
+  private taken = Promise.withResolvers<void>();
 
   constructor(write: (pieces: AsyncIterable<Uint8Array>) => Promise<unknown>) {
     this.written = write(this.pieces());
@@ -70,29 +69,25 @@ class Upload {
     const piece = Buffer.from(base64, "base64");
     this.offset += piece.length;
     this.hash.update(piece);
-    const taken = new Promise<void>((resolve) => (this.onTaken = resolve));
-    this.hand(piece);
-    await Promise.race([taken, this.written]);
+    this.taken = Promise.withResolvers();
+    this.next.resolve(piece);
+    await Promise.race([this.taken.promise, this.written]);
     if (!last) return;
     if (this.hash.digest("hex") !== sha256) throw new QueryError("Invalid", "the file changed while it was uploaded");
-    this.hand("end");
+    this.next.resolve("end");
     await this.written;
   }
 
   cancel(): void {
-    this.hand(new Error("the upload was given up"));
-  }
-
-  private expect(): Promise<Uint8Array | "end" | Error> {
-    return new Promise((resolve) => (this.hand = resolve));
+    this.next.resolve(new Error("the upload was given up"));
   }
 
   private async *pieces(): AsyncGenerator<Uint8Array> {
-    for (let piece = await this.next; piece !== "end"; piece = await this.next) {
+    for (let piece = await this.next.promise; piece !== "end"; piece = await this.next.promise) {
       if (piece instanceof Error) throw piece;
-      this.next = this.expect();
+      this.next = Promise.withResolvers();
       yield piece;
-      this.onTaken();
+      this.taken.resolve();
     }
   }
 }

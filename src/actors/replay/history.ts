@@ -1,6 +1,5 @@
 import { LRUCache } from "lru-cache";
 import type { Timed } from "../../machines/execution.js";
-import { extended } from "../../spec/objects.js";
 import { countUpTo } from "../../spec/sorted.js";
 import { childrenOf } from "../run/births.js";
 import type { Execution } from "../run/execution.js";
@@ -127,7 +126,7 @@ export class History {
     const life = new Life(shard, { n: track.bornAt, at: track.bornTime });
     for (const record of this.archive.read(track.chain)) {
       const before = shard.intent();
-      shard.send(extended(record.event, { at: record.at, plugin: record.plugin }) as Timed<ExecutionEvent>);
+      shard.send({ ...record.event, at: record.at, plugin: record.plugin } as Timed<ExecutionEvent>);
       life.note(record, newIn(shard.intent(), before));
     }
     this.replayed.set(track, { life, chain: track.chain });

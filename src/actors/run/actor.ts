@@ -52,10 +52,7 @@ export class MachineActor {
   }
 }
 
-/**
- * XState's own restoring would walk the whole context. And an `input` option would give each actor a hidden class of its
- * own, as `extended` explains.
- */
+/** XState's own restoring would walk the whole context. */
 function started(getInitialSnapshot: AnyActorLogic["getInitialSnapshot"]): AnyActorRef {
   const actor = createActor({ getInitialSnapshot, transition, getPersistedSnapshot: (snapshot) => snapshot });
   actor.subscribe(ERROR_OBSERVER);

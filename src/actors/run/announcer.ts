@@ -5,7 +5,6 @@ import { pipelineSummary } from "../../machines/pipeline/intent.js";
 import { skippedSummary } from "../../machines/schedule/summary.js";
 import { currentAttempt } from "../../machines/task/attempts.js";
 import { publicEvent, type EventData, type EventType, type PublicEvent } from "../../spec/events.js";
-import { extended } from "../../spec/objects.js";
 import { isFinished, type Phase } from "../../spec/summary.js";
 import { pathWithin, type Execution } from "./execution.js";
 import { nodeSummary } from "./node-tree.js";
@@ -76,8 +75,8 @@ export class Announcer {
       });
     }
     if (!origin) return;
-    const answer = extended(this.run.id, { sequence: origin.sequence, messageId: origin.id });
-    if (event.type === "accepted") announce("dev.sortie.run.accepted", extended(answer, { duplicate: false }));
+    const answer = { ...this.run.id, sequence: origin.sequence, messageId: origin.id };
+    if (event.type === "accepted") announce("dev.sortie.run.accepted", { ...answer, duplicate: false });
     else if (event.type === "updated")
       announce("dev.sortie.run.accepted", { ...answer, duplicate: false, updated: true });
     else if (event.type === "commandRejected")
@@ -107,7 +106,7 @@ export class Announcer {
 
   private nodeFinished(workflow: Execution<"workflow">, name: string, announce: Announce): void {
     const { phase, failure } = nodeSummary(this.run, workflow, name);
-    announce("dev.sortie.node.finished", extended(this.run.id, { node: pathWithin(workflow, name), phase, failure }));
+    announce("dev.sortie.node.finished", { ...this.run.id, node: pathWithin(workflow, name), phase, failure });
   }
 
   private pipelineChange(pipeline: Execution<"pipeline">, told: Told, announce: Announce): void {

@@ -4,7 +4,6 @@ import { graphIn } from "../../machines/workflow/changes.js";
 import { phaseOfEnd } from "../../machines/workflow/summary.js";
 import { GENERATOR } from "../../machines/workflow/types.js";
 import type { Failure } from "../../spec/failure.js";
-import { extended } from "../../spec/objects.js";
 import type { ExecutionSummary, NodeSummary } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
 import { nodeUnit } from "./births.js";
@@ -42,10 +41,7 @@ export function nodeTree(run: Run, workflow: Execution<"workflow">, most: number
             ?.dependencies.filter((each) => shown.has(each))
             .slice(0, budget.dependencies) ?? [];
         budget.dependencies -= after.length;
-        const summary = extended(nodeSummary(run, parent, name), {
-          after,
-          finally: graph.get(name)?.isFinal || undefined,
-        });
+        const summary = { ...nodeSummary(run, parent, name), after, finally: graph.get(name)?.isFinal || undefined };
         return child?.is("workflow") ? { ...summary, ...treeOf(child) } : summary;
       });
     return { nodes, omittedNodes: all.length - shown.size || undefined };

@@ -2,7 +2,6 @@ import { isoTime, type Timed } from "../../machines/execution.js";
 import type { Signal } from "../../spec/command.js";
 import { SCHEDULED_TIME_ANNOTATION } from "../../spec/document.js";
 import type { JsonObject } from "../../spec/json.js";
-import { extended } from "../../spec/objects.js";
 import { isStanding, type LocatedFailure, type RunId, type Summary } from "../../spec/summary.js";
 import type { MachineActor, Restored } from "./actor.js";
 import { childrenOf, inputOf } from "./births.js";
@@ -115,7 +114,7 @@ export class Run {
 
   /** Applies an event and gives its record. An event that changes nothing has none, unless it answers a message. */
   record(execution: Execution, event: ExecutionEvent | RunEvent, at: number, origin?: Origin): LogRecord | undefined {
-    if (!this.apply(execution, extended(event, { at }), origin) && !origin) return undefined;
+    if (!this.apply(execution, { ...event, at }, origin) && !origin) return undefined;
     const { path, state } = execution;
     const plugin = execution.is("task") ? execution.context.plugin : undefined;
     const bare = "plugin" in event ? ({ ...event, plugin: undefined } as ExecutionEvent) : event;
@@ -130,7 +129,7 @@ export class Run {
     if (!execution) throw new ReplayError(`record ${n} is for an execution, "${path}", that was never admitted`);
     const expected = this.length;
     this.length = n + 1;
-    const changed = this.apply(execution, extended(event, { at, plugin }) as Timed<ExecutionEvent | RunEvent>, origin);
+    const changed = this.apply(execution, { ...event, at, plugin } as Timed<ExecutionEvent | RunEvent>, origin);
     if (n !== expected) return `record ${n} stands where record ${expected} should`;
     if (execution.state !== state) return `record ${n} says ${state}, but ${event.type} leads to ${execution.state}`;
     if (!changed && !origin) return `record ${n}, ${event.type}, changes nothing in ${state}`;

@@ -1,5 +1,4 @@
 import type { RunDocument } from "../../spec/document.js";
-import { extended } from "../../spec/objects.js";
 import { isStanding } from "../../spec/summary.js";
 import type { TaskTemplate } from "../../spec/task.js";
 import { callableOf, type Definition, type Pinned } from "../../spec/workflow/definition.js";
@@ -52,7 +51,7 @@ export function shardUnit(array: Unit): Unit {
 }
 
 function withKind(unit: Omit<Unit, "kind">): Unit {
-  return extended(unit, { kind: kindOf(unit) });
+  return { ...unit, kind: kindOf(unit) };
 }
 
 function kindOf(unit: Omit<Unit, "kind">): ExecutionKind {

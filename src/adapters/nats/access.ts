@@ -67,7 +67,7 @@ function authenticatorOf(file: string): Authenticator {
     }
   };
   // A bad file is found now, rather than in the middle of a handshake.
-  authenticate();
+  void authenticate();
   return authenticate;
 }
 

@@ -20,7 +20,7 @@ export function secretParts(requests: SecretRequest[]): SecretParts {
     const names = version === undefined ? [key] : [version, key];
     if (asFile) {
       const path = names.join("/").toLowerCase();
-      groups.set(group, (groups.get(group) ?? new Map<string, string>()).set(path, key));
+      groups.getOrInsert(group, new Map()).set(path, key);
       if (variable) env.push({ name: variable, value: `${DIRECTORY}/${group.toLowerCase()}/${path}` });
     } else {
       const valueFrom = { secretKeyRef: { name: group, key } };

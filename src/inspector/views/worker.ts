@@ -37,8 +37,12 @@ const logs = new Map<string, Log>();
 const noValues = new Values({ nats: { read: async () => undefined } as unknown as Store });
 
 function logOf(id: string): Log {
-  if (!logs.has(id)) logs.set(id, { history: new History(), records: 0, revision: 0, rest: Buffer.alloc(0) });
-  return logs.get(id)!;
+  return logs.getOrInsertComputed(id, () => ({
+    history: new History(),
+    records: 0,
+    revision: 0,
+    rest: Buffer.alloc(0),
+  }));
 }
 
 function replay(log: Log, records: LogRecord[]): void {

@@ -1,4 +1,3 @@
-import { extended } from "../../spec/objects.js";
 import type { Counts, ExecutionSummary } from "../../spec/summary.js";
 import { summaryHead } from "../outcome.js";
 import type { Failures } from "./failures.js";
@@ -28,12 +27,13 @@ export function arrayCounts(context: ArrayContext, running: number): Counts {
 
 export function arraySummary(state: string, context: ArrayContext, shards: Shards): ExecutionSummary {
   const status = arrayStatus(context);
-  return extended(summaryHead(state, status, context), {
+  return {
+    ...summaryHead(state, status, context),
     counts: arrayCounts(context, shards.running),
     paused: (context.paused && !status.outcome) || undefined,
     parallelism: context.parallelism ?? context.plan.parallelism,
     kept: context.plan.kept?.count,
     causes: shards.failures.causes,
     failedIndexes: shards.failures.indexes,
-  });
+  };
 }

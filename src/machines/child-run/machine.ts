@@ -1,5 +1,4 @@
 import { assertEvent, assign, setup, type SnapshotFrom } from "xstate";
-import { extended } from "../../spec/objects.js";
 import type { ExecutionSummary } from "../../spec/summary.js";
 import { type Behaviour, type ControlEvent, type Effect, type Outcome, type Status, type Timed } from "../execution.js";
 import { summaryHead } from "../outcome.js";
@@ -108,7 +107,5 @@ export const childRunBehaviour: Behaviour<typeof childRunMachine, ChildRunEvent>
 };
 
 export function childRunSummary(state: string, context: ChildRunContext): ExecutionSummary {
-  return extended(summaryHead(state, childRunStatus(context), context), {
-    childRun: context.child,
-  });
+  return { ...summaryHead(state, childRunStatus(context), context), childRun: context.child };
 }

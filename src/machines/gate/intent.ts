@@ -1,4 +1,3 @@
-import { extended } from "../../spec/objects.js";
 import type { ExecutionSummary, Waiting } from "../../spec/summary.js";
 import { earliest, isoTime, type Behaviour, type Deadline, type Intent, type Status } from "../execution.js";
 import { summaryHead } from "../outcome.js";
@@ -43,8 +42,5 @@ export function gateWaiting(context: GateContext): Waiting | undefined {
 }
 
 export function gateSummary(state: string, context: GateContext): ExecutionSummary {
-  return extended(summaryHead(state, gateStatus(context), context), {
-    waiting: gateWaiting(context),
-    signal: context.signal,
-  });
+  return { ...summaryHead(state, gateStatus(context), context), waiting: gateWaiting(context), signal: context.signal };
 }

@@ -48,7 +48,7 @@ export class FairQueue {
 
   add(request: Request): void {
     const { namespace, priority, run } = request;
-    const tenant = getOrAdd(this.tenants, namespace, () => ({
+    const tenant = this.tenants.getOrInsertComputed(namespace, () => ({
       namespace,
       weight: this.shareOf(namespace).weight ?? 1,
       cap: this.capOf(namespace),
@@ -59,8 +59,8 @@ export class FairQueue {
     // Time spent idle earns nothing.
     if (tenant.lines.size === 0) tenant.served = Math.max(tenant.served, this.lastServed);
     if (!tenant.lines.has(priority)) tenant.priorities.splice(countUpTo(tenant.priorities, priority), 0, priority);
-    const runs = getOrAdd(tenant.lines, priority, () => new Map<string, Line>());
-    getOrAdd(runs, run, () => new Set<Request>()).add(request);
+    const runs = tenant.lines.getOrInsertComputed(priority, () => new Map<string, Line>());
+    runs.getOrInsertComputed(run, () => new Set<Request>()).add(request);
   }
 
   remove(request: Request): void {
@@ -159,9 +159,4 @@ function* turnsOf({ priorities, lines }: Tenant): Generator<Request> {
       }
     }
   }
-}
-
-function getOrAdd<Key, Value>(map: Map<Key, Value>, key: Key, make: () => NoInfer<Value>): Value {
-  if (!map.has(key)) map.set(key, make());
-  return map.get(key)!;
 }

@@ -1,4 +1,3 @@
-import { extended } from "../../spec/objects.js";
 import type { AttemptSummary, ExecutionSummary, Waiting } from "../../spec/summary.js";
 import { clip } from "../../spec/text.js";
 import { cacheWaiting } from "../cache.js";
@@ -14,12 +13,13 @@ const ATTEMPTS_IN_FULL = 10;
 export function taskSummary(state: string, context: TaskContext): ExecutionSummary {
   const status = taskStatus(state, context);
   const startedAt = context.attempts.find((attempt) => attempt.startedAt !== undefined)?.startedAt;
-  return extended(summaryHead(state, status, { startedAt, ...context }), {
+  return {
+    ...summaryHead(state, status, { startedAt, ...context }),
     waiting: taskWaiting(state, context),
     paused: (context.paused && !status.outcome) || undefined,
     cache: context.cache?.lookup,
     attempts: context.attempts.filter((attempt) => attempt.resource ?? attempt.failure).map(attemptSummary),
-  });
+  };
 }
 
 function attemptSummary(attempt: Attempt, position: number, all: Attempt[]): AttemptSummary {
@@ -68,6 +68,6 @@ export function taskWaiting(state: string, context: TaskContext): Waiting | unde
     case "Started.Collecting":
       return { reason: "Collecting", message: "its outputs are being stored" };
     default:
-      return attempt.wait && extended(attempt.wait, { until: isoTime(attempt.recheckAt) });
+      return attempt.wait && { ...attempt.wait, until: isoTime(attempt.recheckAt) };
   }
 }

@@ -1,4 +1,3 @@
-import { extended } from "../../spec/objects.js";
 import type { Counts, ExecutionSummary, NodePhase } from "../../spec/summary.js";
 import { summaryHead } from "../outcome.js";
 import { graphIn } from "./changes.js";
@@ -11,13 +10,14 @@ export function phaseOfEnd(end: NodeEnd): NodePhase {
 
 export function workflowSummary(state: string, context: WorkflowContext, running: number): ExecutionSummary {
   const status = workflowStatus(state, context);
-  return extended(summaryHead(state, status, context), {
+  return {
+    ...summaryHead(state, status, context),
     counts: countsOf(context, context.workflow ? running : 0),
     paused: status.paused || undefined,
     parallelism: context.parallelism ?? context.plan?.parallelism,
     kept: context.plan?.kept?.succeeded.length,
     cache: context.cache?.lookup,
-  });
+  };
 }
 
 function countsOf(context: WorkflowContext, running: number): Counts {

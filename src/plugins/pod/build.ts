@@ -1,5 +1,4 @@
 import { POD, PRIMARY_ANNOTATION, type Container, type Pod, type PodSpec } from "../../spec/kubernetes.js";
-import { extended } from "../../spec/objects.js";
 import { mergeMarks } from "../labels.js";
 import type { BuildContext } from "../plugin.js";
 import { mergeContainers, mergePodSpecs } from "./merge.js";
@@ -29,21 +28,19 @@ export function buildPod(context: PodContext): { pod: Pod; primary: string } {
     const built = complete(context, layers, explainingFailure(container));
     return task.onOOM ? growMemory(built, task.onOOM, context.failures ?? []) : built;
   };
-  const spec = mergePodSpecs(
-    mergePodSpecs(placement(context), templateSpec),
-    extended(own, {
-      containers: own.containers.map((each) =>
-        each.name === primary
-          ? buildPrimary(each)
-          : complete(context, [common, ...named(containers, "default", each.name)], each),
-      ),
-      initContainers: own.initContainers?.map((each) =>
-        complete(context, [common, ...named(initContainers, "default-init", each.name)], explainingFailure(each)),
-      ),
-      // A container that the kubelet restarts would be an attempt that the log knows nothing of.
-      restartPolicy: isWorker ? "Always" : "Never",
-    }),
-  );
+  const spec = mergePodSpecs(mergePodSpecs(placement(context), templateSpec), {
+    ...own,
+    containers: own.containers.map((each) =>
+      each.name === primary
+        ? buildPrimary(each)
+        : complete(context, [common, ...named(containers, "default", each.name)], each),
+    ),
+    initContainers: own.initContainers?.map((each) =>
+      complete(context, [common, ...named(initContainers, "default-init", each.name)], explainingFailure(each)),
+    ),
+    // A container that the kubelet restarts would be an attempt that the log knows nothing of.
+    restartPolicy: isWorker ? "Always" : "Never",
+  });
   // With a primary always named, an injected sidecar cannot hold the task.
   const primaryMark = { annotations: { [PRIMARY_ANNOTATION]: primary } };
   const metadata = mergeMarks(
@@ -54,7 +51,7 @@ export function buildPod(context: PodContext): { pod: Pod; primary: string } {
     task,
     primaryMark,
   );
-  return { pod: extended(POD, { metadata, spec }), primary };
+  return { pod: { ...POD, metadata, spec }, primary };
 }
 
 function placement({ task, defaults, lastSystemRetry }: PodContext): Partial<PodSpec> {

@@ -303,7 +303,7 @@ export class Replica {
 
 const NEVER = new AbortController().signal;
 
-/** Node 20 keeps a signal from `AbortSignal.any` for as long as it has a listener, and with it the whole world. */
+/** Node keeps a signal from `AbortSignal.any` for as long as it has a listener, and with it the whole world. */
 function either(...signals: AbortSignal[]): AbortSignal {
   const controller = new AbortController();
   const abort = () => {

@@ -25,8 +25,7 @@ interface SeenDeployment {
 const tables = new WeakMap<Execution, Workers>();
 
 export function workersOf(pipeline: Execution<"pipeline">): Workers {
-  if (!tables.has(pipeline)) tables.set(pipeline, new Workers(pipeline.context.applied === undefined));
-  return tables.get(pipeline)!;
+  return tables.getOrInsertComputed(pipeline, () => new Workers(pipeline.context.applied === undefined));
 }
 
 /** A list and a watch run side by side, so the later hint may be the older one. */

@@ -71,8 +71,7 @@ function membersOf(trees: Tree[], processes: ProcessInfo[]): Map<ProcessInfo, Tr
   const children = new Map<number, ProcessInfo[]>();
 
   for (const each of processes) {
-    if (!children.has(each.parent)) children.set(each.parent, []);
-    children.get(each.parent)!.push(each);
+    children.getOrInsert(each.parent, []).push(each);
     const seen = byKnownPid.get(each.pid);
     const tree =
       byLeader.get(each.session) ??
