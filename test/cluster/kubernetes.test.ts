@@ -69,6 +69,20 @@ test("the kubelet's complaint about a removed container is no part of its logs",
   expect(await text(logs!)).toBe("héllo\n");
 });
 
+test("lines that wait for a slow reader reach it together", async () => {
+  const lines = Array.from({ length: 200 }, (_, n) => `${n}\n`);
+  const cluster = await given(async (response) => {
+    for (const line of lines) await new Promise((sent) => response.write(line, () => setImmediate(sent)));
+    response.end(written.resolve);
+  });
+  const written = Promise.withResolvers<void>();
+  const logs = await cluster.logs({ ...POD, namespace: "team", name: "p" }, { container: "main", follow: true });
+  await written.promise;
+  const chunks = await Array.fromAsync(logs!);
+  expect(Buffer.concat(chunks).toString()).toBe(lines.join(""));
+  expect(chunks.length).toBeLessThan(20);
+});
+
 test("requests and streams have pools of their own, and only the first has a bound", async () => {
   const target = findTarget(scratchFiles()("config", kubeconfigOf({ server: "https://127.0.0.1:1" })));
   const { requests, streams } = (await new Credentials(target).current()).pools;

@@ -21,6 +21,7 @@ export class LogArchive {
   /** What could not be saved, as warnings. */
   readonly gaps: string[] = [];
   private readonly streams = new Map<string, AsyncIterable<Uint8Array>>();
+  private readonly chunks = { read: 0, stored: 0 };
   private reading: AbortController | undefined;
   private cancelTimer: (() => void) | undefined;
 
@@ -33,12 +34,16 @@ export class LogArchive {
     this.containers = all.filter((container) => !attempt.deleted?.savedLogs.includes(container));
   }
 
-  /** Ends the reading after that long, unless it is called again first. With no time, it never does. */
+  /** Ends the reading once it has stood still for that long, unless it is called again. With no time, it never does. */
   giveUpAfter(ms?: number): void {
     const { clock } = this.job.services;
     this.cancelTimer?.();
-    if (ms !== undefined && this.containers.length > 0)
-      this.cancelTimer = clock.at(clock.now() + ms, () => this.reading?.abort());
+    if (ms === undefined || this.containers.length === 0) return;
+    const storedBefore = this.chunks.stored;
+    this.cancelTimer = clock.at(clock.now() + ms, () => {
+      if (this.chunks.read > storedBefore) this.giveUpAfter(ms);
+      else this.reading?.abort(SILENT);
+    });
   }
 
   /** A node that does not answer costs the logs, and not the clean-up. */
@@ -69,7 +74,7 @@ export class LogArchive {
     }
   }
 
-  /** Gives the containers that had logs. A store that fails makes it throw, so that the pod is kept until it is back. */
+  /** Gives the containers whose logs it saved whole. A store that fails makes it throw, so that the pod is kept. */
   async save(): Promise<string[]> {
     const { values, dataStore } = this.job.services;
     const saved = await Promise.all(
@@ -82,7 +87,7 @@ export class LogArchive {
           logKey(attemptIdOf(this.job, this.attempt.number), container),
           dataStore ? whole : await tailOf(whole),
         );
-        return [container];
+        return this.gaps.some((gap) => gap.startsWith(gapIn(container))) ? [] : [container];
       }),
     );
     return saved.flat();
@@ -95,7 +100,13 @@ export class LogArchive {
 
   private async *untilBroken(container: string, stream: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
     try {
-      for await (const chunk of stream) if (chunk.length > 0) yield chunk;
+      for await (const chunk of stream) {
+        this.chunks.read++;
+        if (chunk.length > 0) yield chunk;
+        this.chunks.stored++;
+      }
+      // A stream ends quietly when it is aborted.
+      this.reading!.signal.throwIfAborted();
     } catch (error) {
       this.noteGap(container, error);
     }
@@ -111,6 +122,7 @@ export function gapIn(container: string): string {
   return `LogsIncomplete: container ${container}: `;
 }
 
+const SILENT = new Error("its node did not answer in time");
 const CLOSED = new Error("the archive is closed");
 
 /** Aborting an array finds many shards that were only just created, and a read for each would slow it down. */

@@ -7,9 +7,9 @@ import { sight, sightAbsence } from "./sighting.js";
 
 /** Following a log to its end holds a stream open. Beyond this many, a pod's logs are taken as they stand. */
 const MOST_FOLLOWED = 200;
-/** How long a stop waits for the logs to open, and how long they may trail the end of the containers. */
+/** How long a stop waits for the logs to open, and how long they may stand still once the containers have ended. */
 const LOG_PATIENCE_MS = 5000;
-/** A bound on reading the logs of a pod that has ended, in case its node falls silent in mid-stream. */
+/** How long the logs of a pod that has ended may stand still. */
 const ARCHIVE_MS = 10 * 60_000;
 
 /**

@@ -122,7 +122,11 @@ export class Api {
 
   private async *chunks(response: IncomingMessage, signal?: AbortSignal): AsyncIterable<Buffer> {
     try {
-      yield* response;
+      // The server sends each line by itself, and a reader that has fallen behind catches up only if it gets them at once.
+      for await (const first of response as AsyncIterable<Buffer>) {
+        const waiting = response.readableLength;
+        yield waiting > 0 ? Buffer.concat([first, response.read(waiting) as Buffer]) : first;
+      }
     } catch (error) {
       if (!signal?.aborted) throw this.noAnswer(error);
     }
