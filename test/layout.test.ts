@@ -55,13 +55,17 @@ const LAYOUT: Record<string, Rule> = {
   },
   "adapters/kubernetes/": { ours: PORTS, libraries: ["node:*", "@kubernetes/client-node", "yaml", "zod"] },
   "adapters/local/": { ours: PORTS, libraries: ["node:*", "zod"] },
-  "adapters/nats/": { ours: PORTS, libraries: ["node:*", "@nats-io", "lru-cache", "p-limit", "proper-lockfile"] },
+  "adapters/nats/": {
+    ours: [...PORTS, "adapters/cache-directory"],
+    libraries: ["node:*", "@nats-io", "lru-cache", "p-limit", "proper-lockfile"],
+  },
   "adapters/store/": {
     ours: PORTS,
     libraries: ["node:*", "@aws-sdk/client-s3", "@aws-sdk/lib-storage", "p-limit", "zod"],
   },
   "adapters/metrics/": { ours: PORTS, libraries: ["@prometheus-io/client"] },
   "adapters/reader/": { ours: PORTS, libraries: ["node:*", "p-limit"] },
+  "adapters/cache-directory.ts": { ours: [], libraries: ["node:*"] },
   "adapters/clock.ts": { ours: PORTS, libraries: ["node:*"] },
   "flyte/package.ts": { ours: ["spec/", "flyte/"], libraries: ["node:*", "@bufbuild/protobuf", "tar-stream"] },
   "flyte/": {

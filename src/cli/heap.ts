@@ -1,3 +1,4 @@
+import { flushCompileCache } from "node:module";
 import { setFlagsFromString } from "node:v8";
 
 /**
@@ -5,5 +6,7 @@ import { setFlagsFromString } from "node:v8";
  * once. Call it once the modules are loaded: Node's own lose their compiled code when a flag changes.
  */
 export function keepGarbageYoung(): void {
+  // Code that is saved under other flags than the next start has is of no use to it.
+  flushCompileCache();
   setFlagsFromString("--no-allocation-site-pretenuring");
 }

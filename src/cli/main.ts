@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { describeSystemError } from "../client/errors.js";
+import { keepCompiledCode } from "./compile-cache.js";
 import { EXIT, exitCodeOf, problemOf } from "./failure.js";
 import { runProgram } from "./usage.js";
 import { stderr, stdout } from "./terminal/output.js";
@@ -23,6 +24,7 @@ async function main(args: string[]): Promise<number> {
   }
 }
 
+keepCompiledCode();
 let code = await main(process.argv.slice(2));
 await stdout.flushed();
 // A reader such as `head` that has seen enough is no error, and does not change a run's exit code.

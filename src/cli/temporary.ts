@@ -7,6 +7,7 @@ import type { Client } from "../client/client.js";
 import { connect } from "../client/connect.js";
 import type { StartMessage } from "../client/temporary-process.js";
 import { isFinished } from "../spec/summary.js";
+import { keepCompiledCode } from "./compile-cache.js";
 import { Claim, claim } from "./host/claim.js";
 import { createLogger } from "./host/logger.js";
 import { startMachine } from "./host/machine.js";
@@ -16,6 +17,7 @@ import { interruption } from "./signals.js";
 const SETTLE_WAIT_MS = 10_000;
 
 async function main(stateDir: string): Promise<void> {
+  keepCompiledCode();
   const starterLeft = process.connected && once(process, "disconnect");
   // The client may still be reading its documents. A failure to load shows when the machine starts.
   import("./host/replica.js").catch(() => undefined);

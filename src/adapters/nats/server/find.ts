@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
-import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
+import { cacheDirectory } from "../../cache-directory.js";
 import { isUsable } from "./version.js";
 
 /** Gives a nats-server of 2.10 or later: from PATH, or else from the user's cache, where it puts one the first time. */
@@ -12,7 +12,7 @@ export async function findNatsServer(notify: (line: string) => void): Promise<st
     if (existsSync(program) && (await isUsable(program))) return program;
   }
 
-  const cached = join(userCache(), "sortie", `${process.platform}-${process.arch}`, "nats-server");
+  const cached = join(cacheDirectory(), `${process.platform}-${process.arch}`, "nats-server");
   if (existsSync(cached)) return cached;
   try {
     const { install } = await import("./install.js");
@@ -26,10 +26,4 @@ export async function findNatsServer(notify: (line: string) => void): Promise<st
       { cause },
     );
   }
-}
-
-function userCache(): string {
-  const chosen = process.env.XDG_CACHE_HOME;
-  if (chosen && isAbsolute(chosen)) return chosen;
-  return join(homedir(), process.platform === "darwin" ? "Library/Caches" : ".cache");
 }
