@@ -5,6 +5,8 @@ import { EXIT, exitCodeOf, problemOf } from "./failure.js";
 import { runProgram } from "./usage.js";
 import { stderr, stdout } from "./terminal/output.js";
 
+const OLDEST_NODE = 26;
+
 function report(error: unknown, json: boolean): number {
   const problem = problemOf(error);
   if (json) stdout.json(problem);
@@ -17,6 +19,9 @@ async function main(args: string[]): Promise<number> {
   // A mistake in the arguments may keep the parser from ever reaching the flag.
   const json = args.includes("--json");
   try {
+    // npm only warns, and an older Node would fail in the middle of a run.
+    if (Number.parseInt(process.versions.node) < OLDEST_NODE)
+      throw new Error(`Sortie needs Node ${OLDEST_NODE} or later, and this is ${process.versions.node}.`);
     return await runProgram(args.length > 0 ? args : ["--help"], json);
   } catch (error) {
     if (stdout.failure && error === stdout.failure) return EXIT.ok;

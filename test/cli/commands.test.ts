@@ -1,5 +1,6 @@
 import { mkdirSync, readFileSync } from "node:fs";
 import { afterAll, beforeAll, expect, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
 import { eventually, Sandbox, task } from "../support/cli.js";
 
 const box = new Sandbox();
@@ -152,6 +153,17 @@ test("an exported log replays to the live summary with no engine, and --verify f
   const list = (await box.sortie(["export", "logged", "--json"])).stdout;
   expect(JSON.parse((await replay(list, "--verify", "--json")).stdout)).toEqual(live);
   expect(await replay(list.slice(0, -5))).toMatchObject({ code: 2 });
+});
+
+test("a Node older than the package asks for is refused in one line", async () => {
+  const oldest = Number(manifest.engines.node.replace(">=", ""));
+  const older = box.write(
+    "older.mjs",
+    `Object.defineProperty(process.versions, "node", { value: "${oldest - 1}.9.0" });`,
+  );
+  const { code, stderr } = await box.sortie(["list"], { env: { NODE_OPTIONS: `--import ${older}` } });
+  expect(code).not.toBe(0);
+  expect(stderr).toBe(`error: Sortie needs Node ${oldest} or later, and this is ${oldest - 1}.9.0.\n`);
 });
 
 test("a command that only talks to the engine loads none of the engine's libraries", async () => {
