@@ -42,7 +42,7 @@ describe.concurrent(`kill -9, with seed ${SEED}`, () => {
     const end = (pods: Pod[]) => Promise.all(pods.map((pod) => kubelet.tell(pod, ending(pod))));
 
     await submit(IN_FLIGHT);
-    for (const { victim, pauseMs } of crashPlan()) {
+    for (const { victim, pauseMs } of await crashPlan()) {
       await eventually(() => expect(kubelet.live().length).toBeGreaterThanOrEqual(IN_FLIGHT));
       const wave = Promise.all([end(kubelet.live().slice(0, WAVE)), submit(WAVE)]);
       await delay(pauseMs);

@@ -39,7 +39,7 @@ test(
     const { names, submit } = await producer(context, natsUrl, "default", shell(script));
 
     await submit(IN_FLIGHT);
-    for (const { victim, pauseMs } of crashPlan()) {
+    for (const { victim, pauseMs } of await crashPlan()) {
       await eventually(() => expect(started().length - released).toBeGreaterThanOrEqual(IN_FLIGHT));
       release(WAVE);
       const submitting = submit(WAVE + 5);

@@ -13,10 +13,10 @@ const VICTIMS = ["the engine", "nats-server", "both"] as const;
 export type Victim = (typeof VICTIMS)[number];
 
 /** Every victim in a seeded order, each with a pause that puts its crash somewhere inside a wave. */
-export function crashPlan(): { victim: Victim; pauseMs: number }[] {
+export async function crashPlan(): Promise<{ victim: Victim; pauseMs: number }[]> {
   const all = Array.from({ length: LONG ? 10 : 1 }, () => VICTIMS).flat();
-  const [victims] = fc.sample(fc.shuffledSubarray(all, { minLength: all.length }), { seed: SEED, numRuns: 1 });
-  const pauses = fc.sample(fc.noBias(fc.nat(300)), { seed: SEED, numRuns: all.length });
+  const [victims] = await fc.sample(fc.shuffledSubarray(all, { minLength: all.length }), { seed: SEED, numRuns: 1 });
+  const pauses = await fc.sample(fc.noBias(fc.nat(300)), { seed: SEED, numRuns: all.length });
   return victims!.map((victim, round) => ({ victim, pauseMs: pauses[round]! }));
 }
 
