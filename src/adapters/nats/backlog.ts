@@ -1,8 +1,7 @@
+import { JetStreamApiCodes } from "@nats-io/jetstream";
 import type { Backlog, Backlogs } from "../../actors/ports/backlog.js";
 import type { Connection } from "./connection.js";
-import { apiCodeOf } from "./errors.js";
-
-const STREAM_OR_CONSUMER_NOT_FOUND = [10059, 10014];
+import { hasCode } from "./errors.js";
 
 export class NatsBacklogs implements Backlogs {
   constructor(private readonly connection: Connection) {}
@@ -17,7 +16,7 @@ export class NatsBacklogs implements Backlogs {
         delivered: info.delivered.consumer_seq,
       };
     } catch (error) {
-      if (STREAM_OR_CONSUMER_NOT_FOUND.includes(apiCodeOf(error)!)) return undefined;
+      if (hasCode(error, JetStreamApiCodes.StreamNotFound, JetStreamApiCodes.ConsumerNotFound)) return undefined;
       throw error;
     }
   }

@@ -1,11 +1,9 @@
-import { JetStreamApiError, JetStreamError } from "@nats-io/jetstream";
+import { JetStreamApiCodes, JetStreamApiError, JetStreamError } from "@nats-io/jetstream";
 import { errors } from "@nats-io/transport-node";
 import { messageOf } from "../../spec/text.js";
 
-export const STREAM_NOT_FOUND = 10059;
-const WRONG_SEQUENCE = 10071;
 /** From a replicated stream, also while another write to the subject is still in flight. */
-export const CONTENDED = 10164;
+export const CONTENDED = JetStreamApiCodes.StreamWrongLastSequenceUnknown;
 const NO_RESPONDERS = 503;
 
 /** The client wraps an error once for each layer that it passes. */
@@ -23,14 +21,18 @@ export function apiCodeOf(error: unknown): number | undefined {
   return within(error, JetStreamApiError)?.code;
 }
 
+export function hasCode(error: unknown, ...codes: number[]): boolean {
+  return codes.includes(apiCodeOf(error)!);
+}
+
 /** The subject was not at the sequence that a write expected, or another write to it is in flight. */
 export function isWrongSequence(error: unknown): boolean {
-  return [WRONG_SEQUENCE, CONTENDED].includes(apiCodeOf(error)!);
+  return hasCode(error, JetStreamApiCodes.StreamWrongLastSequence, CONTENDED);
 }
 
 /** The account, the server or the disk has no room for a write. */
 export function isOutOfRoom(error: unknown): boolean {
-  return [10002, 10023].includes(apiCodeOf(error)!) || /no space left/.test(messageOf(error));
+  return hasCode(error, 10002, 10023) || /no space left/.test(messageOf(error));
 }
 
 /** Nothing listens on the subject of a request, or of a pull. */

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { DiscardPolicy, RetentionPolicy, type StreamConfig } from "@nats-io/jetstream";
+import { DiscardPolicy, JetStreamApiCodes, RetentionPolicy, type StreamConfig } from "@nats-io/jetstream";
 import { ENTRY_BYTES } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import type { Connection } from "./connection.js";
-import { apiCodeOf, faultOf, isDenied, STREAM_NOT_FOUND } from "./errors.js";
+import { apiCodeOf, faultOf, isDenied } from "./errors.js";
 import { STREAMS, SUBJECTS, VALUES_BUCKET } from "./subjects.js";
 
 export const REPLICAS = 3;
@@ -80,7 +80,7 @@ function isPassing(error: unknown): boolean {
 async function ensure(connection: Connection, config: (typeof CONFIGS)[0], replicas: number): Promise<StreamConfig> {
   const { streams } = connection.manager;
   const info = await streams.info(config.name).catch((error: unknown) => {
-    if (apiCodeOf(error) !== STREAM_NOT_FOUND) throw error;
+    if (apiCodeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
     return streams.add({ ...config, num_replicas: replicas });
   });
   return info.config;

@@ -1,5 +1,6 @@
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { JetStreamApiCodes } from "@nats-io/jetstream";
 import { errors, nuid, type Msg } from "@nats-io/transport-node";
 import type { EventSelection, NatsFiles, Receipt, Remote } from "../../actors/ports/remote.js";
 import type { PublicEvent } from "../../spec/events.js";
@@ -7,7 +8,7 @@ import { parseJson, stringifyJson } from "../../spec/json.js";
 import { QueryError, STORE_FULL, type Downloads, type Queries } from "../../spec/queries.js";
 import { Connection } from "./connection.js";
 import { publishWithId } from "./deduplicated.js";
-import { apiCodeOf, faultOf, isDenied, isOutOfRoom, isTooLarge, isUnheard, STREAM_NOT_FOUND } from "./errors.js";
+import { apiCodeOf, faultOf, hasCode, isDenied, isOutOfRoom, isTooLarge, isUnheard } from "./errors.js";
 import { eventsInLines, eventStream, follow, type EventSource } from "./events.js";
 import { CURSOR_HEADER, ERROR_HEADER, EVERY_NAMESPACE, LONG_POLL_MS } from "./protocol.js";
 import { isName, SUBJECTS } from "./subjects.js";
@@ -16,7 +17,6 @@ const REQUEST_TIMEOUT_MS = LONG_POLL_MS + 10_000;
 const PUBLISH_TRIES = 3;
 /** Enough for a server to restart. */
 const RECONNECT_WAIT_MS = 10_000;
-const NO_JETSTREAM_FOR_ACCOUNT = 10039;
 
 const QUERIES = [
   "get",
@@ -163,7 +163,9 @@ async function events(
 /** A team's account has no JetStream, or one of its own. */
 function isBeyondReach(error: unknown): boolean {
   return (
-    isUnheard(error) || isDenied(error) || [STREAM_NOT_FOUND, NO_JETSTREAM_FOR_ACCOUNT].includes(apiCodeOf(error)!)
+    isUnheard(error) ||
+    isDenied(error) ||
+    hasCode(error, JetStreamApiCodes.StreamNotFound, JetStreamApiCodes.JetStreamNotEnabledForAccount)
   );
 }
 
