@@ -88,9 +88,7 @@ export class Jobs {
   }
 
   private agendaOf(execution: Execution): Agenda {
-    const agenda = this.agendas.get(execution) ?? { wanted: [], lanes: [] };
-    this.agendas.set(execution, agenda);
-    return agenda;
+    return this.agendas.getOrInsertComputed(execution, () => ({ wanted: [], lanes: [] }));
   }
 
   private align(execution: Execution, agenda: Agenda, repeated: boolean): void {

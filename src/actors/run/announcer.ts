@@ -47,8 +47,7 @@ export class Announcer {
     const events: PublicEvent[] = [];
     const announce: Announce = (type, data) =>
       void events.push(publicEvent(type, `${this.run.id.uid}.${record.n}.${events.length}`, record.at, data));
-    const told = this.told.get(execution) ?? { phase: "Pending", attempts: 0, passedOver: 0 };
-    this.told.set(execution, told);
+    const told = this.told.getOrInsert(execution, { phase: "Pending", attempts: 0, passedOver: 0 });
     this.answer(record, announce);
     this.start(execution, told, announce);
     if (execution.is("task")) this.retry(execution, told, announce);

@@ -28,11 +28,10 @@ const shardBirths = new WeakMap<Unit, { unit: Unit; input: Omit<ExecutionInput, 
 /** The children that an event admits. They are born of their parent's record, and have none of their own for it. */
 export function childrenOf(parent: Execution, event: ExecutionEvent, at: number, limits: Defaults): Execution[] {
   if (event.type === "shardsAdmitted" && parent.is("array")) {
-    if (!shardBirths.has(parent.unit)) {
-      const unit = shardUnit(parent.unit);
-      shardBirths.set(parent.unit, { unit, input: inputOf(unit, limits) });
-    }
-    const { unit, input } = shardBirths.get(parent.unit)!;
+    const { unit, input } = shardBirths.getOrInsertComputed(parent.unit, (array) => {
+      const shard = shardUnit(array);
+      return { unit: shard, input: inputOf(shard, limits) };
+    });
     const shared = { at, ...input };
     return admittedShards(parent.context, event).map((index) => new Execution(unit, shared, parent, String(index)));
   }

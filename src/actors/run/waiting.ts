@@ -36,7 +36,7 @@ class Census {
 const censuses = new WeakMap<Execution, Census>();
 
 function censusOf(parent: Execution): Census {
-  return censuses.get(parent) ?? censuses.set(parent, new Census(parent)).get(parent)!;
+  return censuses.getOrInsertComputed(parent, () => new Census(parent));
 }
 
 /** Call it when an execution is admitted, and after each change. */

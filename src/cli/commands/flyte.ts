@@ -39,7 +39,7 @@ export async function preparePackage(
   const locate: Locate = (place, kind) => {
     if (/^[a-z][a-z0-9+.-]*:\/\//i.test(place)) return place;
     const path = checkedPath(place, kind);
-    return references.get(path) ?? references.set(path, `${REFERENCE_PREFIX}pending`).get(path)!;
+    return references.getOrInsert(path, `${REFERENCE_PREFIX}pending`);
   };
   const compile = (context: Context): Document =>
     explaining(name, () => checked(runOf(name, flags.input ?? [], locate, context)));

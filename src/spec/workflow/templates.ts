@@ -12,8 +12,7 @@ export function partsOf(workflow: WorkflowTemplate): { nodes: Nodes; finally: No
   if (!templates) return { nodes, finally: final };
   const layOut = (part: Nodes): Nodes =>
     Object.fromEntries(Object.entries(part).map(([name, node]) => [name, over(templateOf(workflow, node), node)]));
-  if (!laidOut.has(workflow)) laidOut.set(workflow, { nodes: layOut(nodes), finally: layOut(final) });
-  return laidOut.get(workflow)!;
+  return laidOut.getOrInsertComputed(workflow, () => ({ nodes: layOut(nodes), finally: layOut(final) }));
 }
 
 export function templateOf({ templates = {} }: WorkflowTemplate, { use }: NodeTemplate): NodeTemplate | undefined {
