@@ -185,9 +185,10 @@ export class Engine {
       watcher.watch(POD);
       const startGranting = (): void => pools.configured.forEach((pool) => pool.startGranting());
       const recovery = supervisor.recover(known, startGranting).then(() => {
-        // The first list may have come before some of them were loaded.
-        if (roster.entries.size > 0) watcher.relist();
-        if (hasLiveRuns) logger.info({}, "every live run is taken over");
+        if (hasLiveRuns) {
+          watcher.relist();
+          logger.info({}, "every live run is taken over");
+        }
         return services.watcher.recall(ports.cluster, installation);
       });
       recovery.catch(() => undefined);

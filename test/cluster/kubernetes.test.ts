@@ -62,6 +62,21 @@ test.each<[string, (response: ServerResponse) => void, object]>([
   }
 });
 
+test("ended pods are asked of the server's cache, and a list of them that has no end is given up", async () => {
+  let asked: string | undefined;
+  const cluster = await given((response) => {
+    asked = response.req.url;
+    const page = Buffer.alloc(1024 * 1024, " ");
+    new Readable({
+      read() {
+        this.push(page);
+      },
+    }).pipe(response);
+  });
+  await expect(cluster.list({ ...POD, labels: {}, ended: true })).rejects.toThrow("the answer is longer than");
+  expect(asked).toContain("resourceVersion=0");
+});
+
 test("the kubelet's complaint about a removed container is no part of its logs", async () => {
   const complaint = `rpc error: code = NotFound desc = an error occurred when try to find container "${"a1".repeat(32)}": not found`;
   const cluster = await given((response) => response.end(`héllo\n${complaint}`));

@@ -151,13 +151,23 @@ describe("the sweep", () => {
     metadata: { ...pod.metadata, name, labels: { ...pod.metadata.labels, ...labels } },
   });
 
+  function restartBeside(world: World, stray: Pod) {
+    world.crash();
+    world.cluster.add(stray);
+    world.excuse(stray.metadata.name!);
+    world.start();
+  }
+
   simulate("removes a settled run's stray that no watch reported", async (world) => {
     const pod = await pastPod(world);
-    world.crash();
-    world.cluster.add(pod);
-    world.excuse(pod.metadata.name!);
-    world.start();
+    await world.advance("1s");
+    restartBeside(world, pod);
     await world.until(() => world.cluster.pods().length === 0, "1s");
+  });
+
+  simulate("removes it the next time round where the run was just leaving the roster", async (world) => {
+    restartBeside(world, await pastPod(world));
+    await world.until(() => world.cluster.pods().length === 0, "61s");
   });
 
   simulate("reports what the log has never heard of, and touches nothing of another installation", async (world) => {

@@ -61,6 +61,33 @@ simulate("an ended pod, a command and new work in a pool all go before the idle 
   world.finishPods();
 });
 
+const listsOfPods = (calls: PortCall[]) =>
+  calls
+    .filter(({ port, method, args }) => port === "cluster" && method === "list" && args[0].kind === "Pod")
+    .map(({ args }) => (args[0].ended ? "ended" : "all"));
+
+simulate(
+  "the pods that still run are listed only once their runs are there to hear of them",
+  running,
+  async (world) => {
+    const calls = await crashWithMany(world);
+    await world.until(() => claimed(world).length > NAMES.length / 2);
+    expect(listsOfPods(calls)).toEqual(["ended"]);
+    await world.advance("10s");
+    expect(listsOfPods(calls)).toEqual(["ended", "all"]);
+    world.finishPods();
+  },
+);
+
+simulate("where the ended pods cannot be listed, all are, before the idle runs", running, async (world) => {
+  await crashWithMany(world);
+  world.cluster.tell(world.podsOf("run-119")[0]!, { type: "succeed" });
+  world.cluster.failNext("list");
+  await world.reach("run-119", "Terminal.Succeeded");
+  expect(claimed(world).length).toBeLessThan(NAMES.length / 2);
+  world.finishPods();
+});
+
 simulate("a standby that has fallen behind is fenced, and reads the log", running, async (world) => {
   world.submit(task("job"));
   await world.reach("job", "Started.Running");

@@ -55,6 +55,17 @@ export function clusterContract(name: string, harness: ContractHarness) {
       expect.poll(async () => (await read(name))?.status?.phase, patiently).toBe(phase);
     const disappears = (name: string) => expect.poll(() => read(name), patiently).toBeUndefined();
 
+    async function namesIn(listed: Selection) {
+      const items: Resource[] = [];
+      let next: string | undefined;
+      do {
+        const page = await cluster.list(listed, next);
+        items.push(...page.items);
+        next = page.next;
+      } while (next !== undefined);
+      return items.map((each) => `${each.apiVersion} ${each.kind} ${each.metadata.name}`).sort();
+    }
+
     /** Reads a watch until a change matches. */
     async function changesUntil(version: string, isLast: (change: Sighting) => boolean, watched = selection) {
       const seen: Sighting[] = [];
@@ -68,7 +79,7 @@ export function clusterContract(name: string, harness: ContractHarness) {
       }
       throw new Error(`The watch gave only ${JSON.stringify(seen)}`);
     }
-    return { cluster, namespace, labels, selection, pod, create, read, reaches, disappears, changesUntil };
+    return { cluster, namespace, labels, selection, pod, create, read, reaches, disappears, namesIn, changesUntil };
   }
 
   describe(`${name} keeps the Cluster contract`, () => {
@@ -140,21 +151,23 @@ export function clusterContract(name: string, harness: ContractHarness) {
     });
 
     test("a list has the pods with those labels, in one namespace or in all", async () => {
-      const { cluster, create, selection } = await given();
+      const { create, selection, namesIn } = await given();
       await Promise.all([create("a", "succeeds"), create("b", "succeeds"), create("c", "succeeds", { labels: {} })]);
-      const names = async (namespace?: string) => {
-        const items: Resource[] = [];
-        let next: string | undefined;
-        do {
-          const page = await cluster.list({ ...selection, namespace }, next);
-          items.push(...page.items);
-          next = page.next;
-        } while (next !== undefined);
-        return items.map((each) => `${each.apiVersion} ${each.kind} ${each.metadata.name}`).sort();
-      };
+      const names = (namespace?: string) => namesIn({ ...selection, namespace });
       expect(await names(selection.namespace)).toEqual(["v1 Pod a", "v1 Pod b"]);
       expect(await names()).toEqual(["v1 Pod a", "v1 Pod b"]);
       expect(await names("elsewhere")).toEqual([]);
+    });
+
+    test("a list of the pods that have ended has them, and a watch goes on from it", async () => {
+      const { cluster, create, reaches, selection, namesIn, changesUntil } = await given();
+      const ended = { ...selection, ended: true };
+      await Promise.all([create("good", "succeeds"), create("bad", "fails")]);
+      await Promise.all([reaches("good", "Succeeded"), reaches("bad", "Failed")]);
+      await expect.poll(() => namesIn(ended), patiently).toEqual(["v1 Pod bad", "v1 Pod good"]);
+      const { version } = await cluster.list(ended);
+      await create("later", "succeeds");
+      await changesUntil(version, ({ resource }) => resource.metadata.name === "later");
     });
 
     test("a watch goes on from a list, and from any change, through to the deletion", async () => {

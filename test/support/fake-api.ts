@@ -1,7 +1,7 @@
 import type { Clock } from "../../src/actors/ports/clock.js";
 import { ClusterError, WATCH_QUIET_MS } from "../../src/actors/ports/cluster.js";
 import type { Change, ExactRef, Page, ResourceRef, Selection } from "../../src/actors/ports/cluster.js";
-import type { Resource, ResourceKind } from "../../src/spec/kubernetes.js";
+import type { Pod, Resource, ResourceKind } from "../../src/spec/kubernetes.js";
 
 const HISTORY = 20_000;
 
@@ -131,12 +131,13 @@ export class FakeApi {
   }
 }
 
-function matcher({ apiVersion, kind, namespace, labels }: Selection) {
+function matcher({ apiVersion, kind, namespace, labels, ended }: Selection) {
   const wanted = Object.entries(labels);
   return (resource: Resource) =>
     resource.kind === kind &&
     resource.apiVersion === apiVersion &&
     (namespace === undefined || resource.metadata.namespace === namespace) &&
+    (!ended || !["Pending", "Running"].includes((resource as Pod).status?.phase ?? "Pending")) &&
     wanted.every(([key, value]) =>
       value === true ? resource.metadata.labels?.[key] !== undefined : resource.metadata.labels?.[key] === value,
     );

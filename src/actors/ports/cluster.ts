@@ -15,7 +15,10 @@ export interface Selection extends ResourceKind {
   namespace?: string;
   /** `true` for any value. */
   labels: Record<string, string | true>;
-  /** Only the pods that have ended are wanted. A cluster that lists quickly anyway may give the others too. */
+  /**
+   * Only the pods that have ended are wanted, and quickly. The list may be a little out of date, and may fail where they
+   * are very many. A cluster that lists quickly anyway may give the others too.
+   */
   ended?: boolean;
 }
 

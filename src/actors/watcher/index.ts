@@ -8,7 +8,10 @@ export interface WatcherOptions extends PublisherOptions {
   installation: string;
   /** Absent to watch the whole cluster. */
   namespaces?: string[];
-  /** After a take-over: pods that ended meanwhile are not kept waiting behind the thousands that still run. */
+  /**
+   * For a take-over. Only the pods that have ended are listed until `relist` is called: the thousands that still run would
+   * keep them waiting, and slow the loading of the very runs that have to be there to hear of them.
+   */
   endedFirst?: boolean;
   /** Tells this watcher's batches from another's. By default, the time. */
   id?: string;

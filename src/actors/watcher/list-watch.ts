@@ -35,7 +35,7 @@ export class ListWatch {
   private readonly failures: Record<Activity, number> = { list: 0, watch: 0 };
   private readonly waiters = new Set<() => void>();
   private version: string | undefined;
-  private listWanted = true;
+  private listWanted = false;
   private lastHeardAt: number;
 
   constructor(private readonly options: ListWatchOptions) {
@@ -49,10 +49,10 @@ export class ListWatch {
   }
 
   start(endedFirst: boolean): void {
-    // The whole list makes up for this one where it fails.
+    this.listWanted = !endedFirst;
     if (endedFirst)
       void this.listEnded()
-        .catch(() => undefined)
+        .catch(() => this.relist())
         .then(() => this.keepListing());
     else void this.keepListing();
     this.ended = this.keepWatching();

@@ -14,6 +14,8 @@ export interface Call {
   path: string;
   /** For PATCH, a JSON Patch. */
   body?: unknown;
+  /** A longer answer is not read to its end, and counts as none. */
+  mostBytes?: number;
 }
 
 interface Answer {
@@ -76,7 +78,8 @@ export class Api {
     this.credentials.closeIdleConnections();
   }
 
-  private exchange({ method, path, body }: Call, access: Access, stream?: { signal?: AbortSignal }): Promise<Answer> {
+  private exchange(call: Call, access: Access, stream?: { signal?: AbortSignal }): Promise<Answer> {
+    const { method, path, body, mostBytes = Infinity } = call;
     if (this.closed) throw new Error("the connection was closed");
     const content = body === undefined ? undefined : Buffer.from(stringifyJson(body));
     const headers: http.OutgoingHttpHeaders = { ...access.headers, "User-Agent": "sortie" };
@@ -113,7 +116,11 @@ export class Api {
           return finish("");
         }
         const parts: Buffer[] = [];
-        response.on("data", (part: Buffer) => parts.push(part));
+        let bytes = 0;
+        response.on("data", (part: Buffer) => {
+          parts.push(part);
+          if ((bytes += part.length) > mostBytes) fail(new Error(`the answer is longer than ${mostBytes} bytes`));
+        });
         response.on("error", fail).on("end", () => finish(Buffer.concat(parts).toString()));
       });
       request.end(content);

@@ -16,6 +16,7 @@ import { Discovery } from "./discovery.js";
 import { readChanges } from "./watch.js";
 
 const PAGE_SIZE = 500;
+const UNPAGED_BYTES = 32 * 1024 * 1024;
 const RELEASE_TRIES = 5;
 const EVENT = { apiVersion: "v1", kind: "Event" };
 
@@ -111,10 +112,17 @@ export class KubernetesCluster implements Cluster {
   }
 
   async list(selection: Selection, next?: string): Promise<Page> {
-    const path = await this.select(selection, { limit: PAGE_SIZE, continue: next });
+    // Looking for the few that have ended takes seconds in etcd. Version 0 asks the server's cache, which has no pages.
+    const fromCache = selection.ended && next === undefined;
+    const path = await this.select(selection, {
+      limit: PAGE_SIZE,
+      continue: next,
+      resourceVersion: fromCache ? 0 : undefined,
+    });
     const { items, metadata } = await this.api.json<List<Omit<Resource, "apiVersion" | "kind">>>({
       method: "GET",
       path,
+      mostBytes: fromCache ? UNPAGED_BYTES : undefined,
     });
     const { apiVersion, kind } = selection;
     return {
