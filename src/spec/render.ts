@@ -70,7 +70,7 @@ export function renderField(
   const value = (template as JsonObject)[field];
   if (!hasExpression(value)) return value;
   return evaluating([], () => {
-    const known = fieldRenderers.getOrInsertComputed(template, () => new Map());
+    const known = fieldRenderers.get(template) ?? fieldRenderers.set(template, new Map()).get(template)!;
     if (!known.has(field))
       known.set(field, rendererOf(value!, shapeOf(schema).fields!.shapeOf(field), [field], !required));
     return known.get(field)!.render(scope);

@@ -12,7 +12,8 @@ export function partsOf(workflow: WorkflowTemplate): { nodes: Nodes; finally: No
   if (!templates) return { nodes, finally: final };
   const layOut = (part: Nodes): Nodes =>
     Object.fromEntries(Object.entries(part).map(([name, node]) => [name, over(templateOf(workflow, node), node)]));
-  return laidOut.getOrInsertComputed(workflow, () => ({ nodes: layOut(nodes), finally: layOut(final) }));
+  if (!laidOut.has(workflow)) laidOut.set(workflow, { nodes: layOut(nodes), finally: layOut(final) });
+  return laidOut.get(workflow)!;
 }
 
 export function templateOf({ templates = {} }: WorkflowTemplate, { use }: NodeTemplate): NodeTemplate | undefined {
