@@ -12,7 +12,6 @@ const ENDED = new Error("The call has ended.");
 /** The remote for as long as a client lives, with the SDK's errors, and with answers matched to their messages. */
 export class Session {
   private readonly feeds = new Map<string, Promise<Feed>>();
-  private readonly calls = new Set<AbortController>();
   private leaderSeen = false;
 
   constructor(
@@ -20,7 +19,6 @@ export class Session {
     private readonly life: AbortController,
   ) {
     setMaxListeners(0, life.signal);
-    life.signal.addEventListener("abort", () => this.calls.forEach((call) => call.abort(life.signal.reason)));
   }
 
   /** Gives `work` a signal that ends with the client, with the caller's signal, or with the work. */
@@ -90,21 +88,10 @@ export class Session {
     return this.remote.close();
   }
 
-  /** `AbortSignal.any` would leave a trace of each call on the client's signal for good. */
   private begin(signal: AbortSignal | undefined): { wanted: AbortSignal; end: () => void } {
     const call = new AbortController();
-    const giveUp = (): void => call.abort(signal?.aborted ? signal.reason : this.life.signal.reason);
-    if (signal?.aborted || this.life.signal.aborted) giveUp();
-    // Any number of calls may share a signal.
-    if (signal) setMaxListeners(0, signal);
-    signal?.addEventListener("abort", giveUp);
-    this.calls.add(call);
-    const end = (): void => {
-      signal?.removeEventListener("abort", giveUp);
-      this.calls.delete(call);
-      call.abort(ENDED);
-    };
-    return { wanted: call.signal, end };
+    const wanted = AbortSignal.any([...(signal ? [signal] : []), this.life.signal, call.signal]);
+    return { wanted, end: () => call.abort(ENDED) };
   }
 
   /** An engine that has answered once is expected back. One that never has may not exist. */
