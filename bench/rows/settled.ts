@@ -8,6 +8,7 @@ import { node, SORTIE } from "../rig/sortie.js";
 
 const WORKS = {
   up: "`sortie up`, with its nats-server",
+  nats: "That nats-server alone",
   serve: "`sortie serve`, on a nats-server that is up",
   list: "`sortie list --limit 50`",
   listOther: "`sortie list` of a namespace that has none of them",
@@ -23,7 +24,7 @@ export default async function (bench: Bench): Promise<Figure[]> {
     unit: "ms",
     samples: samples.aged.map((each) => each[work]),
     reference: { name: "one run", samples: samples.empty.map((each) => each[work]) },
-    goals: [goal.ratioAtMost(1.5)],
+    goals: work === "nats" ? [] : [goal.ratioAtMost(1.5)],
   }));
 }
 
@@ -35,21 +36,22 @@ async function measure(bench: Bench, stateDir: string): Promise<Times> {
     milliseconds(() => node(SORTIE, "list", "--limit", "50", "--state-dir", stateDir, ...flags));
   const [list, listOther] = [await timeList(), await timeList("-n", "other")];
   await engine.stop("SIGTERM");
-  return { up, list, listOther, serve: await timeServe(bench, stateDir) };
+  return { up, list, listOther, ...(await timeServe(bench, stateDir)) };
 }
 
-/** Until it leads. */
-async function timeServe(bench: Bench, stateDir: string): Promise<number> {
+/** Until nats-server listens, and from then until the engine leads. */
+async function timeServe(bench: Bench, stateDir: string): Promise<Pick<Times, "nats" | "serve">> {
   const program = await findNatsServer(console.error);
+  const natsStart = performance.now();
   const nats = await startNatsServer({ program, directory: join(stateDir, "nats"), port: 0, token: "bench" });
   bench.defer(() => nats.stop());
   const start = performance.now();
   const flags = ["--nats", nats.url, "--backend", "local", "--port", "0", "--state-dir", stateDir];
   const engine = bench.start([SORTIE, "serve", ...flags], { stdio: ["ignore", "ignore", "pipe"] });
   for await (const line of createInterface({ input: engine.process.stderr! })) if (line.includes('"leading"')) break;
-  const ms = performance.now() - start;
+  const serve = performance.now() - start;
   engine.process.stderr!.resume();
   await engine.stop("SIGTERM");
   await nats.stop();
-  return ms;
+  return { nats: start - natsStart, serve };
 }
