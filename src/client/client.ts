@@ -123,22 +123,24 @@ export class Client {
   }
 
   /** Live runs, newest first, and then settled ones. */
-  async *list({ allNamespaces, ...filters }: ListOptions = {}): AsyncGenerator<BriefSummary> {
+  async *list({ allNamespaces, limit = Infinity, ...filters }: ListOptions = {}): AsyncGenerator<BriefSummary> {
     const namespace = allNamespaces ? "_" : this.namespaceOr(filters.namespace);
     // Across a change of leader, a run that settles between two pages could be on both.
     const live = new Set<string>();
     let cursor: string | undefined;
+    let left = limit;
     do {
       const page = await this.session.ask((queries) =>
-        queries.list({ ...filters, namespace, limit: PAGE_SIZE, cursor }),
+        queries.list({ ...filters, namespace, limit: Math.min(left, PAGE_SIZE), cursor }),
       );
       for (const run of page.runs) {
         if (live.has(run.uid)) continue;
         if (!run.settled) live.add(run.uid);
+        left--;
         yield run;
       }
       cursor = page.next;
-    } while (cursor);
+    } while (cursor && left > 0);
   }
 
   async why(run: RunRef, { node, index }: Place = {}): Promise<Explanation> {

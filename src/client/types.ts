@@ -53,6 +53,6 @@ export interface AbortOptions extends Cancellable {
 export type Eviction = { namespace?: string } & ({ keys: string[] } | { run: string } | { all: true });
 export type StoredDefinition = Awaited<ReturnType<Queries["definition"]>>;
 
-export type ListOptions = Partial<Omit<ListQuery, "limit" | "cursor">> & { allNamespaces?: boolean };
+export type ListOptions = Partial<Omit<ListQuery, "cursor">> & { allNamespaces?: boolean };
 export type LogsOptions = Omit<LogsQuery, keyof RunQuery> & Cancellable;
 export type RecoveryPreview = Awaited<ReturnType<Queries["previewRecovery"]>>;

@@ -40,6 +40,9 @@ test("many submits at once each get their own run, and list pages through them a
   const names = runs.map(({ name }) => name).sort();
   expect(new Set(names).size).toBe(230);
   expect((await Array.fromAsync(sortie.list({ namespace: "many" }))).map(({ name }) => name).sort()).toEqual(names);
+  for (const limit of [0, 1, 200, 201])
+    expect(await Array.fromAsync(sortie.list({ namespace: "many", limit }))).toHaveLength(limit);
+  expect(await Array.fromAsync(sortie.list({ namespace: "many", limit: -1 }))).toEqual([]);
 });
 
 test("items past the document limit go in parts and stay data, and large outputs come back whole", async () => {

@@ -71,7 +71,7 @@ async function pageOf(all: AsyncIterable<Entry>, query: ListQuery): Promise<{ ru
   let last: Place | undefined;
   for await (const { summary, place } of all) {
     if (!summary) return { runs, last: place };
-    if (runs.length === limit) return { runs, last };
+    if (runs.length >= limit) return { runs, last };
     runs.push(briefOf(summary));
     last = place;
   }

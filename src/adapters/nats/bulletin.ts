@@ -62,12 +62,16 @@ export class NatsBulletin implements Bulletin {
   async *browse(namespace: string | undefined, position?: number): ReturnType<Bulletin["browse"]> {
     const { state } = await this.connection.manager.streams.info(STREAMS.summaries);
     const subject = namespace === undefined ? EVERY_SUBJECT : SUBJECTS.summary(namespace, "*");
+    const prefix = subject?.slice(0, -"*".length) ?? "";
     let before = position ?? state.last_seq + 1;
     for (let size = FIRST_WINDOW; before > Math.max(state.first_seq, 1);) {
       const from = Math.max(before - size, 1);
       const window = [];
-      for await (const message of scan(this.connection, STREAMS.summaries, subject, from)) {
-        if (message.seq >= before || window.push(message) > FULLEST_WINDOW) break;
+      // The first window is so small that sorting it out here is quicker than a filter.
+      const filter = size === FIRST_WINDOW ? EVERY_SUBJECT : subject;
+      for await (const message of scan(this.connection, STREAMS.summaries, filter, from)) {
+        if (message.seq >= before) break;
+        if (message.subject.startsWith(prefix) && window.push(message) > FULLEST_WINDOW) break;
       }
       if (window.length > FULLEST_WINDOW) {
         size = FULLEST_WINDOW;

@@ -1,6 +1,5 @@
 import { hasOmissions } from "../../client/nodes.js";
 import type { ListOptions, Place } from "../../client/types.js";
-import type { BriefSummary } from "../../spec/summary.js";
 import { stdout } from "../terminal/output.js";
 import { explanationView, listView, summaryView } from "../terminal/views.js";
 import { note, show, withClient, type Globals } from "./shared.js";
@@ -32,9 +31,7 @@ export function list(options: ListFlags): Promise<void> {
   const { allNamespaces = false, phase: phases, label: labels, since, until } = options;
   const limit = options.limit ?? (stdout.isTerminal && !options.json ? ROWS_ON_A_TERMINAL : Infinity);
   return withClient(options, async (client) => {
-    const runs: BriefSummary[] = [];
-    for await (const run of client.list({ allNamespaces, phases, labels, since, until }))
-      if (runs.push(run) > limit) break;
+    const runs = await Array.fromAsync(client.list({ allNamespaces, phases, labels, since, until, limit: limit + 1 }));
     if (runs.length === 0 && !options.json) return note("No runs found.");
     show(options, runs.slice(0, limit), (shown) => listView(shown, allNamespaces));
     if (runs.length > limit) note("There are more. Raise --limit to see them.");
