@@ -165,9 +165,9 @@ describe("the sweep", () => {
     await world.until(() => world.cluster.pods().length === 0, "1s");
   });
 
-  simulate("removes it the next time round where the run was just leaving the roster", async (world) => {
+  simulate("removes it as soon where the run was just leaving the roster", async (world) => {
     restartBeside(world, await pastPod(world));
-    await world.until(() => world.cluster.pods().length === 0, "61s");
+    await world.until(() => world.cluster.pods().length === 0, "1s");
   });
 
   simulate("reports what the log has never heard of, and touches nothing of another installation", async (world) => {

@@ -113,6 +113,8 @@ export class RunHost {
 
   hint(execution: Execution, change: Input["change"]): void {
     if (this.isClosed) return;
+    // No event changes a run that is done, and its host may close before it commits again.
+    if (this.isDone) return change(() => false);
     if (this.inputs.length >= MOST_WAITING_HINTS) return this.services.metrics.count("hintsDropped", "backlog");
     this.inputs.push({ execution, change });
     this.wake();
