@@ -67,7 +67,7 @@ export class NatsBulletin implements Bulletin {
     for (let size = FIRST_WINDOW; before > Math.max(state.first_seq, 1);) {
       const from = Math.max(before - size, 1);
       const window = [];
-      // The first window is so small that sorting it out here is quicker than a filter.
+      // The first window is so small that sorting it out here is quicker: NATS 2.15 takes five times as long with a filter.
       const filter = size === FIRST_WINDOW ? EVERY_SUBJECT : subject;
       for await (const message of scan(this.connection, STREAMS.summaries, filter, from)) {
         if (message.seq >= before) break;

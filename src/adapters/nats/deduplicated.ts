@@ -1,5 +1,5 @@
 import type { Connection } from "./connection.js";
-import { apiCodeOf } from "./errors.js";
+import { hasCode } from "./errors.js";
 
 const ID_IN_PROCESS = 10158;
 
@@ -26,7 +26,7 @@ export async function publishWithId(
     const { seq } = await jetStream.publish(subject, data, { msgID });
     if (seq > 0) return seq;
   } catch (error) {
-    if (apiCodeOf(error) !== ID_IN_PROCESS) throw error;
+    if (!hasCode(error, ID_IN_PROCESS)) throw error;
   }
   throw new InDoubt();
 }

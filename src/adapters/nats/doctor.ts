@@ -4,7 +4,7 @@ import { finding, type Finding } from "../../spec/finding.js";
 import { messageOf } from "../../spec/text.js";
 import { FULL_SHARE, usageOf } from "./capacity.js";
 import { Connection } from "./connection.js";
-import { apiCodeOf, faultOf } from "./errors.js";
+import { faultOf, hasCode } from "./errors.js";
 import { currentReplicas } from "./health.js";
 import { EVERY_NAMESPACE } from "./protocol.js";
 import { objectionToServer, REPLICAS } from "./provision.js";
@@ -51,7 +51,7 @@ export async function checkNats({ url, files, monitor, isManaged }: NatsUnderChe
 
 async function streamsOn({ manager }: Connection): Promise<StreamInfo[]> {
   const absent = (error: unknown): [] | Promise<never> =>
-    apiCodeOf(error) === JetStreamApiCodes.StreamNotFound ? [] : Promise.reject(error);
+    hasCode(error, JetStreamApiCodes.StreamNotFound) ? [] : Promise.reject(error);
   return (await Promise.all(Object.values(STREAMS).map((name) => manager.streams.info(name).catch(absent)))).flat();
 }
 

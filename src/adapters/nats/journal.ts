@@ -1,7 +1,7 @@
 import { headers, nuid } from "@nats-io/transport-node";
 import type { AppendResult, Entry, Journal } from "../../actors/ports/journal.js";
 import type { Connection } from "./connection.js";
-import { apiCodeOf, CONTENDED, isWrongSequence } from "./errors.js";
+import { CONTENDED, hasCode, isWrongSequence } from "./errors.js";
 import { pull, readerConfig, scan, storedMessage } from "./streams.js";
 import { STREAMS, SUBJECTS } from "./subjects.js";
 
@@ -56,7 +56,7 @@ export class NatsJournal implements Journal {
           seq: expectedRevision + 1,
           next_by_subj: subject,
         });
-        if (!rival && apiCodeOf(error) === CONTENDED) throw error;
+        if (!rival && hasCode(error, CONTENDED)) throw error;
         return rival?.header.get(ENTRY_ID_HEADER) === id
           ? { kind: "appended", revision: rival.seq }
           : { kind: "conflict" };

@@ -3,7 +3,7 @@ import { DiscardPolicy, JetStreamApiCodes, RetentionPolicy, type StreamConfig } 
 import { ENTRY_BYTES } from "../../actors/ports/journal.js";
 import type { Logger } from "../../actors/ports/logger.js";
 import type { Connection } from "./connection.js";
-import { apiCodeOf, faultOf, isDenied } from "./errors.js";
+import { apiCodeOf, faultOf, hasCode, isDenied } from "./errors.js";
 import { STREAMS, SUBJECTS, VALUES_BUCKET } from "./subjects.js";
 
 export const REPLICAS = 3;
@@ -80,7 +80,7 @@ function isPassing(error: unknown): boolean {
 async function ensure(connection: Connection, config: (typeof CONFIGS)[0], replicas: number): Promise<StreamConfig> {
   const { streams } = connection.manager;
   const info = await streams.info(config.name).catch((error: unknown) => {
-    if (apiCodeOf(error) !== JetStreamApiCodes.StreamNotFound) throw error;
+    if (!hasCode(error, JetStreamApiCodes.StreamNotFound)) throw error;
     return streams.add({ ...config, num_replicas: replicas });
   });
   return info.config;
