@@ -35,6 +35,10 @@ beforeAll(async () => {
   await cluster.api.post(`/api/v1/namespaces/${namespace}/secrets`, { metadata: { name: "s3" }, stringData: s3.env });
   const options = { backend: "kubernetes", helperImage: HELPER_IMAGE } as const;
   stores.s3 = await openDataStore({ s3: { ...s3.config, podSecret: "s3" } }, options);
+  const dawdle = "if(process.pid===1&&process.argv[2]!=='fetch')await(new(Promise)((go)=>setTimeout(go,8000)))";
+  const stringData = { ...s3.env, NODE_OPTIONS: `--import=data:text/javascript,${dawdle}` };
+  await cluster.api.post(`/api/v1/namespaces/${namespace}/secrets`, { metadata: { name: "slow" }, stringData });
+  stores.slow = await openDataStore({ s3: { ...s3.config, podSecret: "slow" } }, options);
 });
 afterAll(() => s3?.stop());
 
@@ -140,6 +144,18 @@ describe.concurrent.each(withS3 ? ["directory", "s3"] : ["directory"])("the %s s
 
     expect((await (await attempt(2, `cat ${steps}`)).succeed()).printed).toBe("failed\ndrained\n");
   });
+});
+
+test.runIf(withS3).concurrent("helpers that are still starting do not miss the deletion of their pod", async () => {
+  const place = freshPlace(namespace);
+  const plan = planOf({ checkpoint: true });
+  const step = `"$SORTIE_CHECKPOINT/step"`;
+  const failing = await start(stores.slow!, place, plan, `echo last > ${step}; exit 3`);
+  expect(await failing.ended()).toBe(3);
+  await failing.stop();
+
+  const next = await start(stores.s3!, { ...place, attempt: `${place.execution}/1` }, plan, `cat ${step}`);
+  expect((await next.succeed()).printed).toBe("last\n");
 });
 
 test.runIf(withS3)("the helpers pass the restricted level, and state every request and limit", async () => {

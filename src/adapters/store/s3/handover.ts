@@ -13,6 +13,11 @@ export interface Job {
 
 export type Command = "fetch" | "collect" | "checkpoint";
 
+/** Where the image has the helper. */
+export const PROGRAM = "/helper.mjs";
+/** The command of a helper's preStop hook. */
+export const AWAIT_HANDLER = "await-handler";
+
 /** The collector's answer. It is written last, so all that it names is there. */
 export type Manifest =
   | {

@@ -6,7 +6,7 @@ import { CHECKPOINT } from "../keys.js";
 import { type Input, type Layout, pathInPod, pathsOf, POD_CHECKPOINT, POD_WORK } from "../layout.js";
 import { absoluteMountPoints, containerOf, type Mount, POD_VIEW, wired } from "../wiring.js";
 import type { BucketAddress } from "./bucket.js";
-import { type Command, documentKey, type Job } from "./handover.js";
+import { AWAIT_HANDLER, type Command, documentKey, type Job, PROGRAM } from "./handover.js";
 
 export interface HelperSettings {
   image: string;
@@ -29,10 +29,12 @@ export function withHelpers(pod: Pod, place: Place, plan: StagePlan, layout: Lay
   const helper = (command: Command, inputs: Input[] = []): Container => ({
     name: `sortie-${command}`,
     image: settings.image,
-    command: ["node", "/helper.mjs"],
+    command: ["node", PROGRAM],
     // One argument for each input, since a single one is limited to 128 KiB.
     args: [command, ...[job, ...inputs].map((argument) => escapeVariables(JSON.stringify(argument)))],
     ...(settings.secret !== undefined && { envFrom: [{ secretRef: { name: settings.secret } }] }),
+    // Kubernetes allows a plain init container no hook, and `fetch` ends by itself.
+    ...(command !== "fetch" && { lifecycle: { preStop: { exec: { command: ["node", PROGRAM, AWAIT_HANDLER] } } } }),
     volumeMounts: [WORK_MOUNT],
     resources: RESOURCES,
     securityContext: securityContext(pod, plan),
