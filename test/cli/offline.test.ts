@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync } from "node:fs";
 import { afterAll, expect, test } from "vitest";
 import { Sandbox, task } from "../support/cli.js";
 
@@ -83,4 +83,13 @@ test("help has examples", async () => {
 test("help and the version are one JSON value too", async () => {
   expect(await box.json(["help", "run"])).toEqual({ help: expect.stringMatching(/^Usage: sortie run[^]*Examples:/) });
   expect(await box.json(["--version"])).toEqual({ version: expect.stringMatching(/^\d+\.\d+\.\d+$/) });
+});
+
+test("the compiled code of an earlier month is removed, and this month's is kept", async () => {
+  const compiled = box.path("cache/sortie/compiled");
+  mkdirSync(`${compiled}/2020-01/v26`, { recursive: true });
+  await box.sortie(["validate", good], { env: { XDG_CACHE_HOME: box.path("cache") } });
+  const [month, ...others] = readdirSync(compiled);
+  expect([month! > "2026", others]).toEqual([true, []]);
+  expect(readdirSync(`${compiled}/${month}`, { recursive: true }).length).toBeGreaterThan(2);
 });
