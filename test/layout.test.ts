@@ -50,6 +50,7 @@ const LAYOUT: Record<string, Rule> = {
       "node:zlib",
       "node:events",
       "node:stream/consumers",
+      "node:util#isDeepStrictEqual",
     ],
     pure: true,
   },

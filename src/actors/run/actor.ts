@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import {
   createActor,
   type AnyActorLogic,
@@ -19,6 +20,8 @@ const ERROR_OBSERVER = { error: (): void => undefined };
 
 /** Machines are pure, so shards that are admitted together, with one input, share their first snapshot. */
 let latestBirth: { input: object; snapshot: AnyMachineSnapshot } | undefined;
+/** They go on sharing for as long as they hear the same, as when all are granted a token at once. */
+let latestTransition: { from: AnyMachineSnapshot; event: AnyEventObject; to: AnyMachineSnapshot } | undefined;
 
 /** An XState actor that can rest. That takes two thirds of its memory away, and its next event wakes it. */
 export class MachineActor {
@@ -42,9 +45,14 @@ export class MachineActor {
 
   /** Throws what the machine threw. */
   send(event: AnyEventObject): void {
-    this.actor ??= started(() => this.snapshot);
-    this.actor.send(event);
-    this.snapshot = checked(this.actor);
+    const from = this.snapshot;
+    if (latestTransition?.from === from && isDeepStrictEqual(latestTransition.event, event)) this.rest();
+    else {
+      this.actor ??= started(() => from);
+      this.actor.send(event);
+      latestTransition = { from, event, to: checked(this.actor) };
+    }
+    this.snapshot = latestTransition.to;
   }
 
   rest(): void {
