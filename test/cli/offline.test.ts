@@ -88,8 +88,13 @@ test("help and the version are one JSON value too", async () => {
 test("the compiled code of an earlier month is removed, and this month's is kept", async () => {
   const compiled = box.path("cache/sortie/compiled");
   mkdirSync(`${compiled}/2020-01/v26`, { recursive: true });
-  await box.sortie(["validate", good], { env: { XDG_CACHE_HOME: box.path("cache") } });
+  const validate = () => box.sortie(["validate", good], { env: { XDG_CACHE_HOME: box.path("cache") } });
+  await validate();
   const [month, ...others] = readdirSync(compiled);
-  expect([month! > "2026", others]).toEqual([true, []]);
+  expect([month === "2020-01", others]).toEqual([false, []]);
   expect(readdirSync(`${compiled}/${month}`, { recursive: true }).length).toBeGreaterThan(2);
+
+  mkdirSync(`${compiled}/${month}/v26`);
+  await validate();
+  expect(readdirSync(`${compiled}/${month}`)).toContain("v26");
 });
