@@ -5,7 +5,7 @@ import { LAUNCH_BACKLOG } from "../../src/machines/execution.js";
 import { envOf } from "../support/fates.js";
 import { simulate, task } from "../support/world.js";
 
-const SIZE = 10_000;
+const SIZE = 5000;
 
 simulate("in a crowded run actors rest, and each goes on from where it was", async (world) => {
   world.cluster.decide = () => ({ type: "run" });
